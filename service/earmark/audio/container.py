@@ -1,0 +1,102 @@
+"""Opening an untrusted file with FFmpeg, and choosing its sound track."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import av
+from av.container import InputContainer
+
+from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
+
+# Playlists (HLS, ffconcat) are left out: they would make FFmpeg open other files.
+_FORMATS = (
+    "wav,w64,aiff,caf,au,flac,mp3,aac,loas,ac3,eac3,dts,ogg,mov,matroska,asf,avi,flv,rm,"
+    "mpeg,mpegts,mxf,amr,wv,ape,tta,nistsphere"
+)
+_OPTIONS = {
+    "format_whitelist": _FORMATS,
+    "protocol_whitelist": "none",
+    # WAV packets of this many bytes; the default is so small that Python dominates the cost.
+    "max_size": "262144",
+}
+
+
+def open_container(file: BinaryIO) -> InputContainer:
+    file.seek(0)
+    try:
+        return av.open(
+            file, "r", container_options=_OPTIONS, metadata_errors="replace", buffer_size=1 << 18
+        )
+    except (av.FFmpegError, OSError) as error:
+        raise NotAudioError(
+            "This is not an audio or video file that Earmark reads, or its header is damaged. "
+            "Send the recording itself, such as WAV, MP3, FLAC, M4A, Ogg, MP4 or MKV, "
+            "and not a playlist, an archive or a web page."
+        ) from error
+
+
+def choose_track(container: InputContainer, track: int) -> av.AudioStream:
+    tracks = container.streams.audio
+    if not tracks:
+        raise NotAudioError("This file has no audio track. Send a file that has sound.")
+    if track >= len(tracks):
+        raise InvalidOptionError(
+            f"There is no track {track}: this file has {len(tracks)}, counted from 0. "
+            f"Choose a track from 0 to {len(tracks) - 1}."
+        )
+    stream = tracks[track]
+    if stream.codec_context is None:
+        raise UndecodableError(
+            f"Track {track} uses a codec that Earmark cannot decode. Convert it to WAV or FLAC."
+        )
+    return stream
+
+
+def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
+    decoder = stream.codec_context
+    position = file.tell()
+    file.seek(0)
+    big_endian = file.read(4) == b"RIFX"
+    file.seek(position)
+    # FFmpeg takes the samples of a big-endian WAV for little-endian, which makes them noise.
+    if big_endian and decoder.name.startswith("pcm_") and decoder.name.endswith("le"):
+        swapped = av.CodecContext.create(decoder.name.removesuffix("le") + "be", "r")
+        assert isinstance(swapped, av.AudioCodecContext)
+        swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
+        decoder = swapped
+    decoder.thread_count = 1
+    return decoder
+
+
+def origin_s(container: InputContainer) -> float:
+    """The timestamp that a player shows as 0:00."""
+    return max(0, container.start_time or 0) / av.time_base
+
+
+def proves_longer_than(file: BinaryIO, track: int, limit_s: float) -> bool:
+    """Whether the packets reach past the limit. Nothing is decoded, so this is quick."""
+    with open_container(file) as container, contextlib.suppress(av.FFmpegError, OSError):
+        stream = choose_track(container, track)
+        return any(end_s > limit_s for end_s in _packet_ends_s(container, stream, limit_s))
+    return False
+
+
+def _packet_ends_s(
+    container: InputContainer, stream: av.AudioStream, near_s: float
+) -> Iterator[float]:
+    tick_s = float(stream.time_base or 0)
+    origin = origin_s(container)
+    packet: av.Packet[Any]
+    if container.format.name in ("mpeg", "mpegts"):
+        # Broadcast timestamps may jump by hours, so only the packets' lengths count.
+        total_s = 0.0
+        for packet in container.demux(stream):
+            total_s += (packet.duration or 0) * tick_s
+            yield total_s
+        return
+    with contextlib.suppress(av.FFmpegError):
+        container.seek(int((origin + near_s) * av.time_base))
+    for packet in container.demux(stream):
+        if packet.pts is not None and packet.size:
+            yield packet.pts * tick_s - origin

@@ -1,0 +1,93 @@
+"""Decoded frames of one rate and layout to 16 kHz mono, in large blocks."""
+
+from collections.abc import Callable, Iterator
+
+import av
+import numpy as np
+import soxr
+
+from earmark.arrays import Floats
+from earmark.clock import SAMPLE_RATE
+
+_BLOCK_S = 8
+_MAX_BLOCK_VALUES = 1 << 20
+# Float files sometimes hold integers unscaled. Anything larger would overflow the spectrum.
+_MAX_AMPLITUDE = 2.0**32
+_INVERTED_CORRELATION = -0.8
+
+
+class Converter:
+    """Gathers frames first: converting each small frame by itself costs three times as much."""
+
+    def __init__(
+        self, first: av.AudioFrame, channel: int | None, report: Callable[[str], None]
+    ) -> None:
+        self._channels = first.layout.nb_channels
+        self._channel = channel
+        self._report = report
+        rate = first.sample_rate
+        self._block = min(_BLOCK_S * rate, _MAX_BLOCK_VALUES // self._channels)
+        self._fifo = av.AudioFifo()
+        self._resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+
+    def accept(self, frame: av.AudioFrame) -> bool:
+        """Queue the frame, or return False if its rate, layout or sample format is another."""
+        frame.pts = None
+        try:
+            self._fifo.write(frame)
+        except ValueError:
+            return False
+        return True
+
+    @property
+    def has_block(self) -> bool:
+        return self._fifo.samples >= self._block
+
+    def blocks(self, *, last: bool = False) -> Iterator[Floats]:
+        while self._fifo.samples and (gathered := self._fifo.read(self._block, partial=last)):
+            mono = self._to_mono(self._to_floats(gathered))
+            yield self._resampler.resample_chunk(mono) if self._resampler else mono
+        if last and self._resampler:
+            yield self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+    def _to_floats(self, frame: av.AudioFrame) -> Floats:
+        """Shape (channels, samples), with full scale at 1."""
+        raw = frame.to_ndarray()
+        if not frame.format.is_planar:
+            raw = raw.reshape(-1, self._channels).T
+        if raw.dtype.kind == "f":
+            if not (raw.min() >= -_MAX_AMPLITUDE and raw.max() <= _MAX_AMPLITUDE):
+                self._report("invalid_samples")
+                raw = np.where(np.abs(raw) <= _MAX_AMPLITUDE, raw, 0)
+            return raw.astype(np.float32, copy=False)
+        samples: Floats = raw.astype(np.float32)
+        samples *= 2.0 ** (1 - frame.format.bits)
+        return samples - 1 if raw.dtype.kind == "u" else samples
+
+    def _to_mono(self, samples: Floats) -> Floats:
+        if self._channel is not None:
+            if self._channel < self._channels:
+                return np.ascontiguousarray(samples[self._channel])
+            self._report("missing_channel")
+            return np.zeros(samples.shape[1], np.float32)
+        if self._channels == 1:
+            return samples[0]
+        mono = np.zeros(samples.shape[1], np.float32)
+        for row, inverted in zip(samples, _inverted_channels(samples), strict=True):
+            if inverted:
+                self._report("inverted_channel")
+                mono -= row
+            else:
+                mono += row
+        mono /= self._channels
+        return mono
+
+
+def _inverted_channels(samples: Floats) -> list[bool]:
+    """Which channels would cancel the first strong one."""
+    sparse = samples[:, ::13].astype(np.float64)
+    sparse -= sparse.mean(axis=1, keepdims=True)
+    norms = np.sqrt(np.einsum("ij,ij->i", sparse, sparse))
+    reference = int(np.argmax(norms >= norms.max() / 2))
+    products = np.einsum("ij,j->i", sparse, sparse[reference])
+    return list(products < _INVERTED_CORRELATION * norms * norms[reference])

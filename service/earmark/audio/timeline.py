@@ -1,0 +1,98 @@
+"""Packets to decoded frames on a player's clock, through damage and jumping timestamps."""
+
+from collections.abc import Iterator
+
+import av
+from av.container import InputContainer
+
+from earmark.audio.container import origin_s
+from earmark.audio.repairs import Repairs
+
+MIN_RATE, MAX_RATE = 1_000, 768_000
+MAX_GAP_S = 600.0
+# Containers round their timestamps, and some recorders jitter.
+_JITTER_S = 0.1
+# A jump must hold for this long; a damaged timestamp soon returns to the old clock.
+_CONFIRM_S = 1.0
+_MAX_READ_FAILURES = 100
+
+
+class Timeline:
+    """Yields frames in order, and between them the seconds of silence that keep the clock."""
+
+    def __init__(
+        self,
+        container: InputContainer,
+        stream: av.AudioStream,
+        decoder: av.AudioCodecContext,
+        repairs: Repairs,
+    ) -> None:
+        self._container = container
+        self._stream = stream
+        self._decoder = decoder
+        self._repairs = repairs
+        self._tick_s = float(stream.time_base or 0)
+        self._origin_s = origin_s(container)
+        self._position_s = 0.0
+
+    def __iter__(self) -> Iterator[av.AudioFrame | float]:
+        held: list[av.AudioFrame] = []
+        held_s = 0.0
+        for frame in self._frames():
+            length_s = frame.samples / frame.sample_rate
+            if abs(self._lead_s(frame) - held_s) <= _JITTER_S:
+                if held:
+                    yield from held
+                    self._position_s += held_s
+                    held, held_s = [], 0.0
+                self._position_s += length_s
+                yield frame
+                continue
+            held.append(frame)
+            held_s += length_s
+            if held_s >= _CONFIRM_S:
+                yield from self._follow_timestamps(held)
+                held, held_s = [], 0.0
+        yield from self._follow_timestamps(held)
+
+    def _lead_s(self, frame: av.AudioFrame) -> float:
+        """How far the frame's timestamp lies ahead of the audio given out so far."""
+        pts = frame.pts
+        return 0.0 if pts is None else pts * self._tick_s - self._origin_s - self._position_s
+
+    def _follow_timestamps(self, frames: list[av.AudioFrame]) -> Iterator[av.AudioFrame | float]:
+        for frame in frames:
+            lead_s = self._lead_s(frame)
+            if _JITTER_S < lead_s <= MAX_GAP_S:
+                self._repairs.add("timestamp_gap", self._position_s)
+                self._position_s += lead_s
+                yield lead_s
+            elif abs(lead_s) > _JITTER_S:
+                if abs(lead_s) > _CONFIRM_S:
+                    self._repairs.add("timestamp_jump", self._position_s)
+                self._origin_s += lead_s
+            self._position_s += frame.samples / frame.sample_rate
+            yield frame
+
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        decode = self._decoder.decode
+        failures = 0
+        while failures < _MAX_READ_FAILURES:
+            try:
+                for packet in self._container.demux(self._stream):
+                    failures = 0
+                    try:
+                        frames = decode(packet)
+                    except av.FFmpegError:
+                        self._repairs.add("damaged_packets", self._position_s)
+                        continue
+                    for frame in frames:
+                        if MIN_RATE <= frame.sample_rate <= MAX_RATE:
+                            yield frame
+                        else:
+                            self._repairs.add("damaged_packets", self._position_s)
+                return
+            # PyAV raises IndexError when a stream appears after the header.
+            except (av.FFmpegError, OSError, IndexError):
+                self._repairs.add("damaged_container", self._position_s)
+                failures += 1

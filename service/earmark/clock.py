@@ -1,0 +1,29 @@
+"""The one clock: samples make frames, frames make steps, and models score each step.
+
+Frame `i` describes samples `[256 i, 256 (i + 1))`. Step `k` holds frames `[6 k, 6 (k + 1))`.
+"""
+
+import math
+
+SAMPLE_RATE = 16_000
+FRAME_SAMPLES = 256
+STEP_FRAMES = 6
+STEP_SAMPLES = FRAME_SAMPLES * STEP_FRAMES
+
+FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES
+STEP_SECONDS = STEP_SAMPLES / SAMPLE_RATE
+
+
+def to_samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def steps_reaching(seconds: float) -> int:
+    """The fewest steps that last at least `seconds`."""
+    return math.ceil(round(seconds / STEP_SECONDS, 6))
+
+
+def steps_within(start: float, end: float) -> slice:
+    """The steps whose centres lie in `[start, end)` seconds."""
+    first, last = (max(0, math.ceil(edge / STEP_SECONDS - 0.5)) for edge in (start, end))
+    return slice(first, last)

@@ -1,0 +1,22 @@
+"""Mel cepstra and their deltas."""
+
+import numpy as np
+import scipy.fft
+
+from earmark.arrays import Floats
+from earmark.features.spectrum import MEL_BANDS, project
+from earmark.features.statistics import Values, filter_frames
+
+CEPSTRA = 13
+_DCT = scipy.fft.dct(np.eye(MEL_BANDS), norm="ortho")[:, :CEPSTRA].astype(np.float32)
+_SLOPE = np.arange(-2, 3) / 10
+
+
+def cepstra(log_mel: Floats) -> Floats:
+    """The orthonormal DCT-II of the bands in dB, for whole steps: (frames, 64) -> (frames, 13)."""
+    return project(log_mel, _DCT)
+
+
+def deltas(frames: Values) -> Values:
+    """The least-squares slope over five frames, per frame. Shape (steps, 6, ...)."""
+    return filter_frames(frames, _SLOPE)

@@ -1,0 +1,80 @@
+"""What an analysis returns. The Python API, the HTTP reply and `--format json` share this shape."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Value(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Segment(_Value):
+    """A stretch where one label is present. Times are seconds on the clock a player shows."""
+
+    label: str
+    start: float
+    end: float
+    confidence: float
+    """The mean score over the segment, from 0 to 1."""
+
+
+class AudioInfo(_Value):
+    name: str
+    duration: float
+    """The seconds that were decoded and analysed, whatever the header claims."""
+    sample_rate: int
+    channels: int
+    codec: str
+    start: float = 0.0
+    """Where the analysed range begins."""
+
+
+class Timing(_Value):
+    decode_ms: float
+    features_ms: float
+    total_ms: float
+    """The whole analysis, without upload or waiting."""
+
+
+class ModelTiming(_Value):
+    inference_ms: float
+    segmentation_ms: float
+    times_real_time: float
+    """The duration over the time of the features, this model's inference and its segmentation."""
+
+
+class Scores(_Value):
+    """Unsmoothed scores. Value `i` covers `start + i * hop` to `start + (i + 1) * hop`."""
+
+    start: float
+    hop: float
+    values: dict[str, list[float]]
+
+
+class ModelResult(_Value):
+    model: str
+    segments: list[Segment]
+    """Sorted by start. Those of one label never overlap."""
+    totals: dict[str, float]
+    """Seconds per label."""
+    timing: ModelTiming
+    scores: Scores | None = Field(None, exclude_if=lambda scores: scores is None)
+
+
+class Notice(_Value):
+    """Something that was skipped or repaired."""
+
+    code: str
+    detail: str
+
+
+class Analysis(_Value):
+    audio: AudioInfo
+    timing: Timing
+    results: list[ModelResult]
+    """One per model, best first."""
+    warnings: list[Notice]
+
+    @property
+    def segments(self) -> list[Segment]:
+        """The segments of the best model."""
+        return self.results[0].segments
