@@ -1,0 +1,5 @@
+"""The bundle that ships with Earmark. MODEL_CARD.md describes it."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "bundle"

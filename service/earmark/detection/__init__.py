@@ -1,0 +1,1 @@
+"""The model bundle, and the pipeline that runs it over audio."""

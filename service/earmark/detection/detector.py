@@ -1,0 +1,123 @@
+"""A loaded bundle that analyses whole files."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.audio import Recording
+from earmark.clock import STEP_SECONDS
+from earmark.detection.bundle import Bundle
+from earmark.detection.graph import load_graph
+from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline, Stopwatch
+from earmark.detection.plan import plan_models
+from earmark.options import Options
+from earmark.results import Analysis, AudioInfo, ModelResult, ModelTiming, Scores, Segment, Timing
+from earmark.segments import rounded_scores
+
+
+class Detector:
+    """Safe to share between threads."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self._graphs = {entry.name: load_graph(bundle, entry) for entry in bundle.manifest.models}
+
+    def pipeline(self, options: Options, *, batch_steps: int = FILE_BATCH_STEPS) -> Pipeline:
+        runs = [
+            ModelRun(
+                plan,
+                self._graphs[plan.entry.name],
+                start_s=options.start,
+                batch_steps=batch_steps,
+                keep_scores=options.scores,
+            )
+            for plan in plan_models(self.bundle.manifest, options)
+        ]
+        return Pipeline(runs, batch_steps=batch_steps)
+
+    def analyse(
+        self,
+        file: BinaryIO,
+        *,
+        name: str,
+        options: Options,
+        max_duration_s: float = math.inf,
+        on_progress: Callable[[], None] = lambda: None,
+    ) -> Analysis:
+        started = time.perf_counter()
+        pipeline = self.pipeline(options)
+        recording = Recording(
+            file,
+            track=options.track,
+            channel=options.channel,
+            start_s=options.start,
+            end_s=options.end,
+            max_duration_s=max_duration_s,
+            on_progress=on_progress,
+        )
+        segments: list[list[Segment]] = [[] for _ in pipeline.runs]
+        for block, last in _timed_blocks(recording, pipeline.stopwatch):
+            for found, events in zip(segments, pipeline.push(block, last=last), strict=True):
+                found.extend(event for event in events if isinstance(event, Segment))
+        return Analysis(
+            audio=AudioInfo(
+                name=name,
+                duration=round(pipeline.duration_s, 3),
+                sample_rate=recording.sample_rate,
+                channels=recording.channels,
+                codec=recording.codec,
+                start=options.start,
+            ),
+            results=[
+                _result(run, found, pipeline, options)
+                for run, found in zip(pipeline.runs, segments, strict=True)
+            ],
+            timing=Timing(
+                decode_ms=pipeline.stopwatch.ms("decode"),
+                features_ms=pipeline.stopwatch.ms("features"),
+                total_ms=round(1000 * (time.perf_counter() - started), 3),
+            ),
+            warnings=recording.notices(),
+        )
+
+
+def _timed_blocks(recording: Recording, stopwatch: Stopwatch) -> Iterator[tuple[Floats, bool]]:
+    """Each block, and whether it is the last, which is empty."""
+    blocks = recording.blocks()
+    while True:
+        with stopwatch.timing("decode"):
+            block = next(blocks, None)
+        if block is None:
+            yield np.zeros(0, np.float32), True
+            return
+        yield block, False
+
+
+def _result(
+    run: ModelRun, segments: list[Segment], pipeline: Pipeline, options: Options
+) -> ModelResult:
+    entry, labels = run.plan.entry, run.plan.rules
+    cost_s = pipeline.stopwatch.seconds["features"] + sum(run.stopwatch.seconds.values())
+    scores = None
+    if options.scores:
+        columns = dict(zip(entry.labels, rounded_scores(np.concatenate(run.scores)).T, strict=True))
+        values = {label: columns[label].tolist() for label in labels}
+        scores = Scores(start=options.start, hop=STEP_SECONDS, values=values)
+    return ModelResult(
+        model=entry.name,
+        segments=sorted(segments, key=lambda s: (s.start, s.end, s.label)),
+        totals={
+            label: round(sum(s.end - s.start for s in segments if s.label == label), 3)
+            for label in labels
+        },
+        timing=ModelTiming(
+            inference_ms=run.stopwatch.ms("inference"),
+            segmentation_ms=run.stopwatch.ms("segmentation"),
+            times_real_time=round(pipeline.duration_s / cost_s, 1),
+        ),
+        scores=scores,
+    )

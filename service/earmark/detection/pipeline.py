@@ -1,0 +1,94 @@
+"""The one streaming pipeline: samples, to features, to each model's scores, to events."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.clock import SAMPLE_RATE
+from earmark.detection.graph import Graph
+from earmark.detection.plan import ModelPlan
+from earmark.features.stream import FeatureStream
+from earmark.features.windowed import Windowed
+from earmark.results import Segment
+from earmark.segments import Opened, Segmenter
+
+# About a minute: long enough that the overlap between batches costs little.
+FILE_BATCH_STEPS = 640
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - started
+
+    def ms(self, stage: str) -> float:
+        return round(1000 * self.seconds[stage], 3)
+
+
+class ModelRun:
+    """One model's progress through one recording."""
+
+    def __init__(
+        self, plan: ModelPlan, graph: Graph, *, start_s: float, batch_steps: int, keep_scores: bool
+    ) -> None:
+        entry = plan.entry
+        self.plan = plan
+        self.stopwatch = Stopwatch()
+        self.scores = [np.zeros((0, len(entry.labels)), np.float32)]
+        self._keep_scores = keep_scores
+        self._window = Windowed(
+            graph.run, before=entry.steps_back, after=entry.steps_ahead, batch=batch_steps
+        )
+        self._segmenters = {
+            entry.labels.index(label): Segmenter(label, rule, start_s=start_s)
+            for label, rule in plan.rules.items()
+        }
+
+    def push(self, features: Floats | None, duration_s: float | None) -> list[Opened | Segment]:
+        last = duration_s is not None
+        with self.stopwatch.timing("inference"):
+            scores = self._window.push(features, last=last)
+        if scores is None:
+            if not last:
+                return []
+            scores = self.scores[0]
+        if self._keep_scores:
+            self.scores.append(scores)
+        with self.stopwatch.timing("segmentation"):
+            return [
+                event
+                for column, segmenter in self._segmenters.items()
+                for event in segmenter.push(scores[:, column], duration_s=duration_s)
+            ]
+
+
+class Pipeline:
+    """Computes the features once, however many models read them."""
+
+    def __init__(self, runs: Sequence[ModelRun], *, batch_steps: int) -> None:
+        self.runs = runs
+        self.stopwatch = Stopwatch()
+        self._samples = 0
+        kinds = {run.plan.entry.features for run in runs}
+        self._features = FeatureStream(kinds, batch_steps=batch_steps)
+
+    @property
+    def duration_s(self) -> float:
+        return self._samples / SAMPLE_RATE
+
+    def push(self, samples: Floats, *, last: bool = False) -> list[list[Opened | Segment]]:
+        """Each model's new events."""
+        self._samples += len(samples)
+        with self.stopwatch.timing("features"):
+            features = self._features.push(samples, last=last)
+        duration_s = self.duration_s if last else None
+        return [run.push(features[run.plan.entry.features], duration_s) for run in self.runs]

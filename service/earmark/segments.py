@@ -1,0 +1,137 @@
+"""Scores to segments: smooth, threshold, bridge short gaps, drop short runs.
+
+over the threshold   ####..####......#.....#####
+min_gap bridges      ##########......#.....#####
+min_duration drops   ##########............#####
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from earmark.arrays import Floats
+from earmark.clock import STEP_SECONDS, steps_reaching
+from earmark.results import Segment
+
+_SCALE = 1000
+
+
+class Rule(BaseModel):
+    """How one label's scores become segments. Lengths are in seconds."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    threshold: float = Field(ge=0, le=1)
+    smoothing: float = Field(ge=0, le=60)
+    min_duration: float = Field(ge=0)
+    min_gap: float = Field(ge=0)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A segment has begun, and has lasted long enough to be kept."""
+
+    label: str
+    start: float
+
+
+def rounded_scores(scores: Floats) -> NDArray[np.float64]:
+    """The scores as segments see them: whole thousandths, so that every sum is exact."""
+    return _thousandths(scores) / _SCALE
+
+
+def _thousandths(scores: Floats) -> NDArray[np.int64]:
+    # Never quite 1, so that a threshold of 1 finds nothing.
+    return np.rint(scores * _SCALE).clip(0, _SCALE - 1).astype(np.int64)
+
+
+@dataclass
+class _Run:
+    """Steps `[first, end)`, with the running total of the scores at both ends."""
+
+    first: int
+    total_before: int
+    end: int = 0
+    total_after: int = 0
+    announced: bool = False
+
+
+class Segmenter:
+    """Finds one label's segments. How the scores are split over calls does not matter."""
+
+    def __init__(self, label: str, rule: Rule, *, start_s: float = 0.0) -> None:
+        self._label = label
+        self._rule = rule
+        self._start_s = start_s
+        self._reach = int(rule.smoothing / STEP_SECONDS / 2)
+        self._width = 2 * self._reach + 1
+        self._gap_steps = max(1, steps_reaching(rule.min_gap))
+        self._unsmoothed: NDArray[np.int64] | None = None
+        self._position = 0
+        self._total = 0
+        self._run: _Run | None = None
+
+    def push(self, scores: Floats, *, duration_s: float | None = None) -> list[Opened | Segment]:
+        """Events that have become certain. The last call gives the audio's duration."""
+        sums = self._smooth(_thousandths(scores), last=duration_s is not None)
+        over = sums >= round(self._rule.threshold * _SCALE * self._width, 6)
+        edges = np.flatnonzero(np.diff(over, prepend=False, append=False)).tolist()
+        totals = self._total + np.concatenate([[0], np.cumsum(sums)])
+        events: list[Opened | Segment] = []
+        for first, end in zip(edges[::2], edges[1::2], strict=True):
+            events += self._close_if_gap_until(self._position + first, duration_s)
+            run = self._run = self._run or _Run(self._position + first, int(totals[first]))
+            run.end, run.total_after = self._position + end, int(totals[end])
+            start, stop = self._times(run, duration_s)
+            if (
+                not run.announced
+                and stop > start
+                and stop - start >= self._rule.min_duration - 1e-9
+            ):
+                run.announced = True
+                events.append(Opened(self._label, start))
+        self._position += len(sums)
+        self._total = int(totals[-1])
+        silent_until = self._position + (0 if duration_s is None else self._gap_steps)
+        return events + self._close_if_gap_until(silent_until, duration_s)
+
+    def _smooth(self, scores: NDArray[np.int64], *, last: bool) -> NDArray[np.int64]:
+        """Sums over the window, with the first and the last score repeated outwards."""
+        if self._unsmoothed is None:
+            if not len(scores):
+                return scores
+            self._unsmoothed = np.repeat(scores[0], self._reach)
+        held = np.concatenate([self._unsmoothed, scores])
+        if last:
+            held = np.concatenate([held, np.repeat(held[-1:], self._reach)])
+        running = np.concatenate([[0], np.cumsum(held)])
+        sums: NDArray[np.int64] = running[self._width :] - running[: -self._width]
+        self._unsmoothed = held[len(sums) :]
+        return sums
+
+    def _close_if_gap_until(self, step: int, duration_s: float | None) -> list[Segment]:
+        run = self._run
+        if run is None or step - run.end < self._gap_steps:
+            return []
+        self._run = None
+        if not run.announced:
+            return []
+        start, end = self._times(run, duration_s)
+        mean = (run.total_after - run.total_before) / (run.end - run.first) / self._width / _SCALE
+        return [Segment(label=self._label, start=start, end=end, confidence=round(mean, 3))]
+
+    def _times(self, run: _Run, duration_s: float | None) -> tuple[float, float]:
+        end_s = run.end * STEP_SECONDS
+        if duration_s is not None:
+            end_s = min(end_s, duration_s)
+        return round(self._start_s + run.first * STEP_SECONDS, 3), round(self._start_s + end_s, 3)
+
+
+def find_segments(
+    scores: Floats, label: str, rule: Rule, *, duration_s: float, start_s: float = 0.0
+) -> list[Segment]:
+    """The segments of a whole recording's scores, one score per step."""
+    events = Segmenter(label, rule, start_s=start_s).push(scores, duration_s=duration_s)
+    return [event for event in events if isinstance(event, Segment)]
