@@ -1,0 +1,1 @@
+"""Earmark's offline trainer. Its interface is the command `earmark train`."""

@@ -1,0 +1,83 @@
+"""From one detector per label to one calibrated ONNX model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import onnx
+from pydantic import JsonValue
+
+from earmark.arrays import Floats
+from earmark.detection.graph import Graph
+from earmark_training.calibration import platt_scaling
+from earmark_training.classic.vectors import Projection, split_by_class
+from earmark_training.onnx_graph import GraphBuilder
+from earmark_training.progress import counted
+from earmark_training.scenes import Scenes
+from earmark_training.trained import TrainedModel, with_rules
+
+
+class ClassDetector(Protocol):
+    def margins(self, vectors: Floats) -> Floats:
+        """Above 0 for the class, below for the rest."""
+
+    def write_fast(self, graph: GraphBuilder, vectors: str) -> str:
+        """Add the nodes that compute `margins` as a column."""
+
+    def facts(self) -> dict[str, JsonValue]: ...
+
+
+def export(
+    projection: Projection,
+    detectors: Sequence[ClassDetector],
+    calibration: Sequence[tuple[float, float]] | None = None,
+) -> onnx.ModelProto:
+    """Summaries to probabilities, or without a calibration to margins."""
+    graph = GraphBuilder()
+    vectors = graph.op("Gemm", "features", projection.matrix, projection.offset)
+    result = graph.op("Concat", *(d.write_fast(graph, vectors) for d in detectors), axis=1)
+    if calibration is not None:
+        slopes, offsets = np.transpose(calibration)
+        result = graph.op("Sigmoid", graph.op("Add", graph.op("Mul", result, slopes), offsets))
+    graph.op("Identity", result, output="scores")
+    return graph.model([len(projection.matrix)], {"scores": len(detectors)})
+
+
+def run_on_scenes(model: onnx.ModelProto, scenes: Scenes) -> Floats:
+    graph = Graph(model.SerializeToString())
+    return np.stack([graph.run(scene.astype(np.float32)) for scene in scenes.features])
+
+
+def train_classic(
+    fit: Callable[[Floats, Floats], ClassDetector],
+    *,
+    name: str,
+    family: str,
+    labels: Sequence[str],
+    projection: Projection,
+    scenes: Scenes,
+    held_out: Scenes,
+    training: Mapping[str, JsonValue],
+) -> TrainedModel:
+    vectors = projection(scenes.features)
+    detectors = [
+        fit(*split_by_class(vectors, scenes.truth[..., column], label))
+        for column, label in counted(enumerate(labels), total=len(labels), task=f"Fitting {name}")
+    ]
+    margins = run_on_scenes(export(projection, detectors), held_out)
+    calibration = [
+        platt_scaling(margins[..., column], held_out.truth[..., column], label)
+        for column, label in enumerate(labels)
+    ]
+    model = export(projection, detectors, calibration)
+    facts: JsonValue = {label: d.facts() for label, d in zip(labels, detectors, strict=True)}
+    return with_rules(
+        model,
+        name=name,
+        family=family,
+        features="summary",
+        labels=labels,
+        held_out_scores=run_on_scenes(model, held_out),
+        held_out_truth=held_out.truth,
+        training={**training, "detectors": facts},
+    )

@@ -1,0 +1,51 @@
+"""A corpus made ready for training: decoded, split by group, and able to compose scenes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from earmark.clock import SAMPLE_RATE
+from earmark_training.corpus import Clip
+from earmark_training.holdout import held_out_groups
+from earmark_training.library import store_clips
+from earmark_training.progress import say
+from earmark_training.scenes import Describe, SceneMaker, Scenes
+from earmark_training.settings import Settings
+
+_MOST_HELD_OUT_HOURS = 3.0
+
+
+@dataclass(frozen=True)
+class Material:
+    training: SceneMaker
+    held_out: SceneMaker
+    corpus_hours: float
+
+    def scenes(self, describe: Describe, *, hours: float) -> tuple[Scenes, Scenes]:
+        """Scenes to fit on, and scenes of other groups to calibrate on."""
+        held_out_hours = min(hours / 3, _MOST_HELD_OUT_HOURS)
+        return (
+            self.training.make(describe, hours=hours, task="Composing scenes"),
+            self.held_out.make(describe, hours=held_out_hours, task="Composing held-out scenes"),
+        )
+
+
+def prepare(clips: Sequence[Clip], labels: tuple[str, ...], settings: Settings) -> Material:
+    held = held_out_groups(clips, labels, seed=settings.seed, datasets=settings.held_out_datasets)
+    settings.work_dir.mkdir(parents=True, exist_ok=True)
+    stored = store_clips(clips, settings.work_dir, jobs=settings.jobs)
+    training, held_out = (
+        SceneMaker(
+            [s for s in stored if (s.clip.group in held) == is_held],
+            labels,
+            (settings.seed, int(is_held)),
+            settings.work_dir,
+            settings.jobs,
+        )
+        for is_held in (False, True)
+    )
+    hours = sum(s.length for s in stored) / SAMPLE_RATE / 3600
+    say(
+        f"{len(clips)} clips, {60 * hours:.1f} minutes, labelled {', '.join(labels)}. "
+        f"{len(held_out.clips)} are held out for calibration."
+    )
+    return Material(training, held_out, hours)

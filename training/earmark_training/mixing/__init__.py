@@ -1,0 +1,1 @@
+"""Composes labelled scenes from clips: overlapping sounds, in rooms, through channels."""

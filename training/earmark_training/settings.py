@@ -1,0 +1,41 @@
+"""What `earmark train` can be told. Importing this needs none of the training libraries."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Covariance = Literal["full", "diag"]
+Kernel = Literal["rbf", "linear", "poly"]
+Reduction = Literal["vq", "subsample"]
+
+
+@dataclass(frozen=True)
+class GmmSettings:
+    dimensions: int = 28
+    components: int = 16
+    covariance: Covariance = "full"
+    vectors: int = 40_000  # at most, for each of the two mixtures
+
+
+@dataclass(frozen=True)
+class SvmSettings:
+    dimensions: int = 32
+    kernel: Kernel = "rbf"
+    reduction: Reduction = "vq"
+    vectors: int = 3000  # of the class, and twice as many outside it
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Amounts left at None grow with the corpus."""
+
+    models: tuple[str, ...]
+    work_dir: Path
+    seed: int = 0
+    jobs: int = 1
+    hours: float | None = None
+    tcn_hours: float | None = None
+    tcn_updates: int | None = None
+    held_out_datasets: tuple[str, ...] = ()
+    gmm: GmmSettings = field(default_factory=GmmSettings)
+    svm: SvmSettings = field(default_factory=SvmSettings)

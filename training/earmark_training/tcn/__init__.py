@@ -1,0 +1,1 @@
+"""The convolutional net. Only this package needs PyTorch."""

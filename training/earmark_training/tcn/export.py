@@ -1,0 +1,92 @@
+"""The trained net as ONNX: normalisation folded into the kernels, convolutions in 8 bits."""
+
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+
+from earmark.arrays import Floats
+from earmark.clock import STEP_FRAMES
+from earmark.features.spectrum import MEL_BANDS
+from earmark_training.onnx_graph import GraphBuilder
+from earmark_training.tcn.network import (
+    INPUT_OFFSET,
+    INPUT_SCALE,
+    WIDTH,
+    Block,
+    Layer,
+    Network,
+    Patterns,
+)
+
+
+@torch.no_grad()
+def export(network: Network) -> onnx.ModelProto:
+    """Float32. Outputs `scores` (steps, labels) and `embedding` (steps, 128)."""
+    graph = GraphBuilder()
+    scaled = graph.op("Add", graph.op("Mul", "features", INPUT_SCALE), INPUT_OFFSET)
+    image = graph.op("Reshape", scaled, [1, 1, -1, MEL_BANDS])
+    for layer in network.front:
+        assert isinstance(layer, Patterns)
+        image = _layer(graph, image, layer, strides=layer.stride, pads=2 * layer.padding)
+    image = _layer(graph, image, network.merge)
+    for block in network.blocks:
+        assert isinstance(block, Block)
+        pads = (block.padding[0], 0, block.padding[1], 0)
+        image = graph.op(
+            "Add", image, _layer(graph, image, block, dilations=(block.dilation, 1), pads=pads)
+        )
+    rows = graph.op("Transpose", image, perm=(0, 2, 3, 1))
+    embedding = graph.op("Reshape", rows, [-1, WIDTH], output="embedding")
+    weights, biases = network.head.weight.numpy(), network.head.bias.numpy()
+    graph.op("Sigmoid", graph.op("Gemm", embedding, weights.T, biases), output="scores")
+    return graph.model([STEP_FRAMES, MEL_BANDS], {"scores": len(biases), "embedding": WIDTH})
+
+
+def _layer(graph: GraphBuilder, image: str, layer: Layer, **attributes: Any) -> str:
+    norm = layer.norm
+    assert norm.running_mean is not None
+    assert norm.running_var is not None
+    scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
+    kernels = layer.kernels() * scale[:, None, None, None]
+    biases = norm.bias - norm.running_mean * scale
+    return graph.op("Relu", graph.op("Conv", image, kernels.numpy(), biases.numpy(), **attributes))
+
+
+class _Examples:
+    def __init__(self, scenes: Iterable[Floats]) -> None:
+        self._inputs = ({"features": scene} for scene in scenes)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self._inputs, None)
+
+
+def quantised(model: onnx.ModelProto, examples: Iterable[Floats]) -> onnx.ModelProto:
+    """The trunk in 8-bit integers, with ranges measured on the examples. The head stays float."""
+    trunk = [node.name for node in model.graph.node if node.op_type in ("Conv", "Relu", "Add")][1:]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        onnx.save(model, path)
+        # It advises folding and shape inference, which this graph does not need.
+        logging.disable(logging.WARNING)
+        try:
+            quantize_static(
+                path,
+                path,
+                _Examples(examples),
+                QuantFormat.QOperator,
+                nodes_to_quantize=trunk,
+                per_channel=True,
+                # Seven-bit weights: with eight, sums saturate on x86 processors without VNNI.
+                reduce_range=True,
+                activation_type=QuantType.QUInt8,
+                extra_options={"CalibMovingAverage": True},
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(path)

@@ -1,0 +1,79 @@
+"""`earmark train`: clips, to scenes, to models, to a bundle."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from earmark_training.classic.gmm import fit_gmm
+from earmark_training.classic.model import train_classic
+from earmark_training.classic.svm import fit_svm
+from earmark_training.classic.vectors import fit_projection, summary_of
+from earmark_training.corpus import Clip, labels_of
+from earmark_training.errors import CorpusError
+from earmark_training.material import Material, prepare
+from earmark_training.settings import Settings
+from earmark_training.trained import TrainedModel, check_output, save_bundle
+
+_UPDATES_PER_HOUR = 200
+
+
+def train(clips: Sequence[Clip], output: Path, settings: Settings) -> list[TrainedModel]:
+    """The saved models, best first."""
+    check_output(output)
+    labels = labels_of(clips)
+    if not labels:
+        raise CorpusError("No clip has a label. Label the sounds that you want to detect.")
+    with threadpool_limits(settings.jobs):
+        material = prepare(clips, labels, settings)
+        models = list(_classic_models(material, labels, settings))
+        if "tcn" in settings.models:
+            models.append(_tcn(material, labels, settings))
+    models.sort(key=lambda model: -model.mean_f1)
+    save_bundle(output, labels, models)
+    return models
+
+
+def _classic_models(
+    material: Material, labels: tuple[str, ...], settings: Settings
+) -> Iterator[TrainedModel]:
+    families = {
+        "gmm": ("generative", partial(fit_gmm, settings=settings.gmm), settings.gmm),
+        "svm": ("discriminative", partial(fit_svm, settings=settings.svm), settings.svm),
+    }
+    wanted = {name: family for name, family in families.items() if name in settings.models}
+    if not wanted:
+        return
+    hours = settings.hours or float(np.clip(2 * material.corpus_hours, 1, 20))
+    scenes, held_out = material.scenes(summary_of, hours=hours)
+    for name, (family, fit, own) in wanted.items():
+        yield train_classic(
+            partial(fit, seed=settings.seed),
+            name=name,
+            family=family,
+            labels=labels,
+            projection=fit_projection(scenes, dimensions=own.dimensions),
+            scenes=scenes,
+            held_out=held_out,
+            training={"seed": settings.seed, "scene_hours": round(hours, 2), **asdict(own)},
+        )
+
+
+def _tcn(material: Material, labels: tuple[str, ...], settings: Settings) -> TrainedModel:
+    # Imported here, so that the other models train without PyTorch.
+    from earmark_training.tcn.batches import absolute_log_mel
+    from earmark_training.tcn.model import train_tcn
+
+    hours = settings.tcn_hours or float(np.clip(10 * material.corpus_hours, 2, 100))
+    scenes, held_out = material.scenes(absolute_log_mel, hours=hours)
+    return train_tcn(
+        labels=labels,
+        scenes=scenes,
+        held_out=held_out,
+        updates=settings.tcn_updates or round(_UPDATES_PER_HOUR * hours),
+        settings=settings,
+        training={"seed": settings.seed, "scene_hours": round(hours, 2)},
+    )
