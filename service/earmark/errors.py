@@ -47,3 +47,33 @@ class DecoderFailedError(EarmarkError):
     """The process that analysed the file crashed, or stopped making progress."""
 
     code = "decoder_failed"
+
+
+class TooLargeError(EarmarkError):
+    """An upload has more bytes or files than the limit."""
+
+    code = "too_large"
+
+
+class NotFoundError(EarmarkError):
+    """No such batch or item, as far as this key can see."""
+
+    code = "not_found"
+
+
+class KeyReusedError(EarmarkError):
+    """An `Idempotency-Key` came again with other content."""
+
+    code = "idempotency_key_reused"
+
+
+class DiskFullError(EarmarkError):
+    """There is no room to keep the upload."""
+
+    code = "disk_full"
+
+
+class StoreError(EarmarkError):
+    """The batch database or the audio storage cannot be used."""
+
+    code = "store_unavailable"

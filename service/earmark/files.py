@@ -8,7 +8,7 @@ from earmark.errors import UnreadableFileError
 
 def open_file(path: str | os.PathLike[str]) -> BinaryIO:
     """Open by descriptor, so that FFmpeg judges by content and not by name, as for an upload."""
-    if os.path.exists(path) and not os.path.isfile(path):
+    if os.access(path, os.R_OK) and not os.path.isfile(path):
         raise UnreadableFileError(f"{path} is a folder, pipe or device. Give the path of a file.")
     try:
         return open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")

@@ -1,6 +1,7 @@
 """The options of an analysis, the same over HTTP, on the command line and in Python."""
 
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -34,6 +35,8 @@ class Options(BaseModel):
     """Which channel, counted from 0. Without it, the channels are mixed."""
     scores: bool = False
     """Add each label's score for every 96 ms."""
+    peaks: bool = False
+    """Add the waveform's peaks, for drawing it."""
 
     @classmethod
     def checked(cls, **values: object) -> Self:
@@ -51,8 +54,9 @@ def describe_errors(errors: Iterable[Mapping[str, Any]], *, prefix: str = "") ->
         name = ".".join(map(str, path)) or "the input"
         name = (prefix + name).upper() if prefix else name
         if error["type"] == "extra_forbidden":
-            known = ", ".join(Options.model_fields)
-            sentences.append(f"There is no option {name!r}. Remove it, or use one of {known}.")
+            close = get_close_matches(name.lower(), Options.model_fields, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else "Remove it."
+            sentences.append(f"There is no option {name!r:.80}. {advice}")
         elif error["type"] == "missing":
             sentences.append(f"{name} is missing. Add it.")
         else:

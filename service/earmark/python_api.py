@@ -29,6 +29,7 @@ def detect(
     track: int | None = None,
     channel: int | None = None,
     scores: bool = False,
+    peaks: bool = False,
     bundle: str | os.PathLike[str] | None = None,
 ) -> Analysis:
     """Analyse one audio or video file, on the calling thread.
@@ -52,6 +53,7 @@ def detect(
         track=track,
         channel=channel,
         scores=scores,
+        peaks=peaks,
     )
     folder = bundle or os.environ.get("EARMARK_BUNDLE")
     loaded = load_bundle(Path(folder).resolve() if folder else None)

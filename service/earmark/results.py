@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class _Value(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Segment(_Value):
@@ -60,6 +60,13 @@ class ModelResult(_Value):
     scores: Scores | None = Field(None, exclude_if=lambda scores: scores is None)
 
 
+class Peaks(_Value):
+    """The waveform: the highest sample of every `hop` seconds, with the loudest at 1."""
+
+    hop: float
+    values: list[float]
+
+
 class Notice(_Value):
     """Something that was skipped or repaired."""
 
@@ -70,9 +77,10 @@ class Notice(_Value):
 class Analysis(_Value):
     audio: AudioInfo
     timing: Timing
-    results: list[ModelResult]
+    results: list[ModelResult] = Field(min_length=1)
     """One per model, best first."""
     warnings: list[Notice]
+    peaks: Peaks | None = Field(None, exclude_if=lambda peaks: peaks is None)
 
     @property
     def segments(self) -> list[Segment]:

@@ -5,6 +5,7 @@ min_gap bridges      ##########......#.....#####
 min_duration drops   ##########............#####
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -135,3 +136,26 @@ def find_segments(
     """The segments of a whole recording's scores, one score per step."""
     events = Segmenter(label, rule, start_s=start_s).push(scores, duration_s=duration_s)
     return [event for event in events if isinstance(event, Segment)]
+
+
+def in_order(segments: Iterable[Segment]) -> list[Segment]:
+    return sorted(segments, key=lambda s: (s.start, s.end, s.label))
+
+
+def totals_of(segments: Iterable[Segment], labels: Iterable[str]) -> dict[str, float]:
+    totals = dict.fromkeys(labels, 0.0)
+    for segment in segments:
+        totals[segment.label] += segment.end - segment.start
+    return {label: round(seconds, 3) for label, seconds in totals.items()}
+
+
+def tidied(segments: Iterable[Segment]) -> list[Segment]:
+    """Times in whole milliseconds, and segments of one label that overlap made one."""
+    kept: list[Segment] = []
+    for segment in sorted(segments, key=lambda s: (s.label, s.start)):
+        start, end = round(segment.start, 3), round(segment.end, 3)
+        if kept and kept[-1].label == segment.label and start < kept[-1].end:
+            earlier = kept.pop()
+            start, end = earlier.start, max(end, earlier.end)
+        kept.append(segment.model_copy(update={"start": start, "end": end}))
+    return kept

@@ -42,7 +42,10 @@ def frame_scores(found: NDArray[np.bool_], truth: Truth) -> dict[str, float]:
     """F1, precision and recall in percent. Unsure steps do not count."""
     hits = int(np.sum(found & (truth == PRESENT)))
     claimed = hits + int(np.sum(found & (truth == ABSENT)))
-    present = int(np.sum(truth == PRESENT))
+    return percentages(hits=hits, claimed=claimed, present=int(np.sum(truth == PRESENT)))
+
+
+def percentages(*, hits: int, claimed: int, present: int) -> dict[str, float]:
     return {
         "f1": round(200 * hits / max(1, claimed + present), 2),
         "precision": round(100 * hits / max(1, claimed), 2),

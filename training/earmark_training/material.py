@@ -7,6 +7,7 @@ from earmark.clock import SAMPLE_RATE
 from earmark_training.corpus import Clip
 from earmark_training.holdout import held_out_groups
 from earmark_training.library import store_clips
+from earmark_training.pieces import check_examples, into_pieces
 from earmark_training.progress import say
 from earmark_training.scenes import Describe, SceneMaker, Scenes
 from earmark_training.settings import Settings
@@ -30,9 +31,12 @@ class Material:
 
 
 def prepare(clips: Sequence[Clip], labels: tuple[str, ...], settings: Settings) -> Material:
-    held = held_out_groups(clips, labels, seed=settings.seed, datasets=settings.held_out_datasets)
+    check_examples(clips, labels)
     settings.work_dir.mkdir(parents=True, exist_ok=True)
-    stored = store_clips(clips, settings.work_dir, jobs=settings.jobs)
+    stored = into_pieces(store_clips(clips, settings.work_dir, jobs=settings.jobs))
+    held = held_out_groups(
+        [s.clip for s in stored], labels, seed=settings.seed, datasets=settings.held_out_datasets
+    )
     training, held_out = (
         SceneMaker(
             [s for s in stored if (s.clip.group in held) == is_held],
@@ -45,7 +49,7 @@ def prepare(clips: Sequence[Clip], labels: tuple[str, ...], settings: Settings) 
     )
     hours = sum(s.length for s in stored) / SAMPLE_RATE / 3600
     say(
-        f"{len(clips)} clips, {60 * hours:.1f} minutes, labelled {', '.join(labels)}. "
+        f"{len(stored)} clips, {60 * hours:.1f} minutes, labelled {', '.join(labels)}. "
         f"{len(held_out.clips)} are held out for calibration."
     )
     return Material(training, held_out, hours)

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-OPSET, ML_OPSET = 17, 1
+OPSET = 17
 _IR_VERSION = 8
 
 
@@ -18,6 +18,7 @@ class GraphBuilder:
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._opsets = {"": OPSET}
 
     def op(self, kind: str, *inputs: str | ArrayLike, output: str = "", **attributes: Any) -> str:
         """Add a node and return its output's name. Inputs are names, or else constants."""
@@ -26,14 +27,17 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, names, [output], name=output, **attributes))
         return output
 
-    def include(self, model: onnx.ModelProto, source: str, result: str) -> str:
-        """Feed `source` to another model, and return the name of its output `result`."""
+    def include(self, model: onnx.ModelProto, source: str, *results: str) -> list[str]:
+        """Feed `source` to another model, and return the names of its outputs `results`."""
         prefix = f"part_{len(self._nodes)}_"
         graph = onnx.compose.add_prefix(model, prefix).graph
         self.op("Identity", source, output=graph.input[0].name)
         self._nodes.extend(graph.node)
         self._constants.extend(graph.initializer)
-        return prefix + result
+        self._opsets |= {
+            opset.domain: opset.version for opset in model.opset_import if opset.domain
+        }
+        return [prefix + result for result in results]
 
     def model(self, step_shape: Sequence[int], outputs: Mapping[str, int]) -> onnx.ModelProto:
         """`outputs` gives each output's number of columns. Nodes that feed none are dropped."""
@@ -53,7 +57,7 @@ class GraphBuilder:
             [rows(name, columns) for name, columns in outputs.items()],
             [constant for constant in self._constants if constant.name in needed],
         )
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
+        opsets = [helper.make_opsetid(*opset) for opset in self._opsets.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
     def _constant(self, value: ArrayLike) -> str:

@@ -11,18 +11,25 @@ Reduction = Literal["vq", "subsample"]
 
 @dataclass(frozen=True)
 class GmmSettings:
-    dimensions: int = 28
-    components: int = 16
+    dimensions: int = 32
+    components: int = 24
     covariance: Covariance = "full"
-    vectors: int = 40_000  # at most, for each of the two mixtures
+    vectors: int = 50_000  # at most, for each of the two mixtures
 
 
 @dataclass(frozen=True)
 class SvmSettings:
     dimensions: int = 32
     kernel: Kernel = "rbf"
-    reduction: Reduction = "vq"
-    vectors: int = 3000  # of the class, and twice as many outside it
+    reduction: Reduction = "subsample"
+    vectors: int = 4000  # of the class, and twice as many outside it
+
+
+@dataclass(frozen=True)
+class HybridSettings:
+    dimensions: int = 64
+    lam: float | str = "cv"
+    vectors: int = 20_000  # at most, on each side
 
 
 @dataclass(frozen=True)
@@ -39,3 +46,4 @@ class Settings:
     held_out_datasets: tuple[str, ...] = ()
     gmm: GmmSettings = field(default_factory=GmmSettings)
     svm: SvmSettings = field(default_factory=SvmSettings)
+    hybrid: HybridSettings = field(default_factory=HybridSettings)

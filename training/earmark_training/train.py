@@ -9,13 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from earmark_training.classic.gmm import fit_gmm
-from earmark_training.classic.model import train_classic
+from earmark_training.classic.hybrid import fit_hybrid
+from earmark_training.classic.model import Fit, train_classic
 from earmark_training.classic.svm import fit_svm
 from earmark_training.classic.vectors import fit_projection, summary_of
 from earmark_training.corpus import Clip, labels_of
 from earmark_training.errors import CorpusError
 from earmark_training.material import Material, prepare
-from earmark_training.settings import Settings
+from earmark_training.settings import GmmSettings, HybridSettings, Settings, SvmSettings
 from earmark_training.trained import TrainedModel, check_output, save_bundle
 
 _UPDATES_PER_HOUR = 200
@@ -40,9 +41,11 @@ def train(clips: Sequence[Clip], output: Path, settings: Settings) -> list[Train
 def _classic_models(
     material: Material, labels: tuple[str, ...], settings: Settings
 ) -> Iterator[TrainedModel]:
-    families = {
-        "gmm": ("generative", partial(fit_gmm, settings=settings.gmm), settings.gmm),
-        "svm": ("discriminative", partial(fit_svm, settings=settings.svm), settings.svm),
+    gmm, svm, hybrid, seed = settings.gmm, settings.svm, settings.hybrid, settings.seed
+    families: dict[str, tuple[str, Fit, GmmSettings | SvmSettings | HybridSettings]] = {
+        "gmm": ("generative", partial(fit_gmm, settings=gmm, seed=seed), gmm),
+        "svm": ("discriminative", partial(fit_svm, settings=svm, seed=seed), svm),
+        "hybrid": ("hybrid", partial(fit_hybrid, settings=hybrid), hybrid),
     }
     wanted = {name: family for name, family in families.items() if name in settings.models}
     if not wanted:
@@ -51,7 +54,7 @@ def _classic_models(
     scenes, held_out = material.scenes(summary_of, hours=hours)
     for name, (family, fit, own) in wanted.items():
         yield train_classic(
-            partial(fit, seed=settings.seed),
+            fit,
             name=name,
             family=family,
             labels=labels,

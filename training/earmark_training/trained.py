@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from earmark.arrays import Floats
-from earmark.detection.bundle import MANIFEST, Manifest, ModelEntry, load_bundle
+from earmark.detection.bundle import MANIFEST, Bundle, Manifest, ModelEntry, load_bundle
 from earmark.errors import BundleError
 from earmark.features import FeatureKind
 from earmark_training.calibration import choose_rule
@@ -22,15 +22,21 @@ from earmark_training.calibration import choose_rule
 class TrainedModel:
     entry: ModelEntry
     graph: bytes
+    background: bytes | None = None
+
+    @classmethod
+    def load(cls, bundle: Bundle, entry: ModelEntry) -> "TrainedModel":
+        background = (bundle.folder / entry.background).read_bytes() if entry.background else None
+        return cls(entry, (bundle.folder / entry.file).read_bytes(), background)
 
     @property
     def mean_f1(self) -> float:
         return float(np.mean([scores["f1"] for scores in self.entry.scores.values()]))
 
 
-def file_name(name: str, graph: bytes) -> str:
+def content_name(name: str, content: bytes, suffix: str) -> str:
     """Named by content, so that a new bundle never overwrites a file that the old one needs."""
-    return f"{name}-{hashlib.sha256(graph).hexdigest()[:8]}.onnx"
+    return f"{name}-{hashlib.sha256(content).hexdigest()[:8]}{suffix}"
 
 
 def with_rules(
@@ -45,6 +51,7 @@ def with_rules(
     training: Mapping[str, JsonValue],
     steps_back: int = 0,
     steps_ahead: int = 0,
+    background: bytes | None = None,
 ) -> TrainedModel:
     """Choose each label's rule on the held-out scenes, (scenes, steps, labels)."""
     chosen = {
@@ -55,7 +62,8 @@ def with_rules(
     entry = ModelEntry(
         name=name,
         family=family,
-        file=file_name(name, graph),
+        file=content_name(name, graph, ".onnx"),
+        background=content_name(f"{name}-background", background, ".npz") if background else None,
         features=features,
         steps_back=steps_back,
         steps_ahead=steps_ahead,
@@ -64,7 +72,7 @@ def with_rules(
         scores={label: scores for label, (_, scores) in chosen.items()},
         training=dict(training),
     )
-    return TrainedModel(entry, graph)
+    return TrainedModel(entry, graph, background)
 
 
 def check_output(folder: Path) -> None:
@@ -84,9 +92,13 @@ def save_bundle(folder: Path, labels: Sequence[str], models: Sequence[TrainedMod
     old = load_bundle(folder).manifest.models if (folder / MANIFEST).exists() else []
     for model in models:
         _replace(folder / model.entry.file, model.graph)
+        if model.entry.background and model.background:
+            _replace(folder / model.entry.background, model.background)
     manifest = Manifest(labels=list(labels), models=[model.entry for model in models])
     _replace(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
-    for stale in {entry.file for entry in old} - {model.entry.file for model in models}:
+    for stale in {name for entry in old for name in entry.files} - {
+        name for model in models for name in model.entry.files
+    }:
         (folder / stale).unlink()
 
 

@@ -14,19 +14,20 @@ _FORMATS = (
     "wav,w64,aiff,caf,au,flac,mp3,aac,loas,ac3,eac3,dts,ogg,mov,matroska,asf,avi,flv,rm,"
     "mpeg,mpegts,mxf,amr,wv,ape,tta,nistsphere"
 )
-_OPTIONS = {
-    "format_whitelist": _FORMATS,
-    "protocol_whitelist": "none",
-    # WAV packets of this many bytes; the default is so small that Python dominates the cost.
-    "max_size": "262144",
-}
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+# WAV packets of this many bytes; the default is so small that Python dominates the cost.
+_FILE_OPTIONS = {"max_size": "262144"}
+# A live pipe cannot wait while FFmpeg looks five seconds ahead.
+_PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 
 
 def open_container(file: BinaryIO) -> InputContainer:
-    file.seek(0)
+    if file.seekable():
+        file.seek(0)
+    options = _OPTIONS | (_FILE_OPTIONS if file.seekable() else _PIPE_OPTIONS)
     try:
         return av.open(
-            file, "r", container_options=_OPTIONS, metadata_errors="replace", buffer_size=1 << 18
+            file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18
         )
     except (av.FFmpegError, OSError) as error:
         raise NotAudioError(
@@ -55,18 +56,24 @@ def choose_track(container: InputContainer, track: int) -> av.AudioStream:
 
 def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
     decoder = stream.codec_context
-    position = file.tell()
-    file.seek(0)
-    big_endian = file.read(4) == b"RIFX"
-    file.seek(position)
     # FFmpeg takes the samples of a big-endian WAV for little-endian, which makes them noise.
-    if big_endian and decoder.name.startswith("pcm_") and decoder.name.endswith("le"):
+    if decoder.name.startswith("pcm_") and decoder.name.endswith("le") and _is_rifx(file):
         swapped = av.CodecContext.create(decoder.name.removesuffix("le") + "be", "r")
         assert isinstance(swapped, av.AudioCodecContext)
         swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
         decoder = swapped
     decoder.thread_count = 1
     return decoder
+
+
+def _is_rifx(file: BinaryIO) -> bool:
+    if not file.seekable():
+        return False
+    position = file.tell()
+    file.seek(0)
+    signature = file.read(4)
+    file.seek(position)
+    return signature == b"RIFX"
 
 
 def origin_s(container: InputContainer) -> float:

@@ -12,17 +12,18 @@ from earmark.arrays import Floats
 from earmark.audio.container import choose_track, decoder_for, open_container, proves_longer_than
 from earmark.audio.convert import Converter
 from earmark.audio.repairs import Repairs
-from earmark.audio.timeline import MAX_RATE, MIN_RATE, Timeline
-from earmark.clock import SAMPLE_RATE, to_samples
+from earmark.audio.timeline import Timeline
+from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, SAMPLE_RATE, to_samples
 from earmark.errors import InvalidOptionError, TooLongError, UndecodableError
 from earmark.files import open_file
 from earmark.results import Notice
 
-_SILENCE_BLOCK = 8 * SAMPLE_RATE
+_FILE_BLOCK_S, _PIPE_BLOCK_S = 8.0, 0.1
+_SILENCE_BLOCK = to_samples(_FILE_BLOCK_S)
 
 
 class Recording:
-    """Decodes a seekable file once. The attributes are final when `blocks` has ended."""
+    """Decodes a file or a pipe once. The attributes are final when `blocks` has ended."""
 
     def __init__(
         self,
@@ -71,7 +72,8 @@ class Recording:
         if not self.sample_rate:
             raise UndecodableError(
                 "The audio track is empty or too damaged to decode, or its sample rate is outside "
-                f"{MIN_RATE} to {MAX_RATE} Hz. Check that the file plays, and export it again."
+                f"{MIN_SOURCE_RATE} to {MAX_SOURCE_RATE} Hz. "
+                "Check that the file plays, and export it again."
             )
         if first and not self.samples:
             raise InvalidOptionError(
@@ -91,7 +93,9 @@ class Recording:
 
     def _refuse_if_plainly_too_long(self) -> None:
         limit_s = self._max_duration_s
-        if (math.inf if self._end_s is None else self._end_s) <= limit_s:
+        if (
+            math.inf if self._end_s is None else self._end_s
+        ) <= limit_s or not self._file.seekable():
             return
         with open_container(self._file) as container:
             claimed = container.duration
@@ -140,7 +144,12 @@ class Recording:
                 )
         elif (rate, channels) != (self.sample_rate, self.channels):
             self._report("format_change")
-        converter = Converter(frame, self._channel, self._report)
+        converter = Converter(
+            frame,
+            self._channel,
+            self._report,
+            block_s=_FILE_BLOCK_S if self._file.seekable() else _PIPE_BLOCK_S,
+        )
         converter.accept(frame)
         return converter
 

@@ -7,8 +7,8 @@ from av.container import InputContainer
 
 from earmark.audio.container import origin_s
 from earmark.audio.repairs import Repairs
+from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 
-MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_GAP_S = 600.0
 # Containers round their timestamps, and some recorders jitter.
 _JITTER_S = 0.1
@@ -87,7 +87,7 @@ class Timeline:
                         self._repairs.add("damaged_packets", self._position_s)
                         continue
                     for frame in frames:
-                        if MIN_RATE <= frame.sample_rate <= MAX_RATE:
+                        if MIN_SOURCE_RATE <= frame.sample_rate <= MAX_SOURCE_RATE:
                             yield frame
                         else:
                             self._repairs.add("damaged_packets", self._position_s)

@@ -40,6 +40,12 @@ class ModelEntry(BaseModel):
     scores: dict[str, dict[str, float]] = {}
     """Frame F1, precision and recall in percent, on scenes from the held-out groups."""
     training: dict[str, JsonValue] = {}
+    background: str | None = Field(None, pattern=r"^[\w.-]+$")
+    """Embeddings of ordinary sounds. Only `earmark train --extend` reads them."""
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, self.background] if self.background else [self.file]
 
 
 class Manifest(BaseModel):
@@ -81,8 +87,9 @@ def load_bundle(folder: Path | None = None) -> Bundle:
             f"{FeatureSettings()}. Upgrade Earmark, or train the bundle again."
         )
     for entry in manifest.models:
-        if not (folder / entry.file).is_file():
-            raise BundleError(f"{folder / entry.file} is missing. Copy the whole bundle folder.")
+        for name in entry.files:
+            if not (folder / name).is_file():
+                raise BundleError(f"{folder / name} is missing. Copy the whole bundle folder.")
         if set(entry.rules) != set(entry.labels):
             raise BundleError(f"{path}: give {entry.name} one rule for each of {entry.labels}.")
     return Bundle(folder, manifest)

@@ -12,11 +12,12 @@ from earmark.audio import Recording
 from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle
 from earmark.detection.graph import load_graph
+from earmark.detection.peaks import PeakCollector
 from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline, Stopwatch
 from earmark.detection.plan import plan_models
 from earmark.options import Options
 from earmark.results import Analysis, AudioInfo, ModelResult, ModelTiming, Scores, Segment, Timing
-from earmark.segments import rounded_scores
+from earmark.segments import in_order, rounded_scores, totals_of
 
 
 class Detector:
@@ -60,7 +61,10 @@ class Detector:
             on_progress=on_progress,
         )
         segments: list[list[Segment]] = [[] for _ in pipeline.runs]
+        peaks = PeakCollector() if options.peaks else None
         for block, last in _timed_blocks(recording, pipeline.stopwatch):
+            if peaks:
+                peaks.push(block)
             for found, events in zip(segments, pipeline.push(block, last=last), strict=True):
                 found.extend(event for event in events if isinstance(event, Segment))
         return Analysis(
@@ -82,6 +86,7 @@ class Detector:
                 total_ms=round(1000 * (time.perf_counter() - started), 3),
             ),
             warnings=recording.notices(),
+            peaks=peaks.finish() if peaks else None,
         )
 
 
@@ -109,11 +114,8 @@ def _result(
         scores = Scores(start=options.start, hop=STEP_SECONDS, values=values)
     return ModelResult(
         model=entry.name,
-        segments=sorted(segments, key=lambda s: (s.start, s.end, s.label)),
-        totals={
-            label: round(sum(s.end - s.start for s in segments if s.label == label), 3)
-            for label in labels
-        },
+        segments=in_order(segments),
+        totals=totals_of(segments, labels),
         timing=ModelTiming(
             inference_ms=run.stopwatch.ms("inference"),
             segmentation_ms=run.stopwatch.ms("segmentation"),

@@ -23,10 +23,10 @@ def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
             f"end={options.end:g} is not after start={options.start:g}. Choose a later end."
         )
     known = [entry.name for entry in manifest.models]
-    names = {_find("model", name, known) for name in options.model}
+    names = {find_name("model", name, known) for name in options.model}
     entries = [entry for entry in manifest.models if entry.name in (names or known)]
     labels = [x for x in manifest.labels if any(x in entry.labels for entry in entries)]
-    wanted = {_find("label", label, labels) for label in options.label} or set(labels)
+    wanted = {find_name("label", label, labels) for label in options.label} or set(labels)
     overrides = {
         "threshold": _per_label("threshold", options.threshold, labels, most=1),
         "min_duration": _per_label("min_duration", options.min_duration, labels, most=MAX_SECONDS),
@@ -41,7 +41,12 @@ def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
             for label in entry.labels
             if label in wanted
         }
-        if rules or names:
+        if names and not rules:
+            raise InvalidOptionError(
+                f"The model {entry.name} has none of those labels. "
+                f"Choose from {', '.join(entry.labels)}."
+            )
+        if rules:
             plans.append(ModelPlan(entry, rules))
     return plans
 
@@ -51,7 +56,7 @@ def best_only(manifest: Manifest, options: Options) -> Options:
     return options.model_copy(update={"model": [plan_models(manifest, options)[0].entry.name]})
 
 
-def _find(what: str, name: str, known: Sequence[str]) -> str:
+def find_name(what: str, name: str, known: Sequence[str]) -> str:
     for candidate in known:
         if candidate.casefold() == name.strip().casefold():
             return candidate
@@ -80,7 +85,7 @@ def _per_label(
                 f"0.5 or {labels[0]}:0.5."
             )
         if colon:
-            specific[_find("label", label, labels)] = value
+            specific[find_name("label", label, labels)] = value
         else:
             general = dict.fromkeys(labels, value)
     return general | specific

@@ -27,6 +27,10 @@ _CHILD_ENVIRONMENT = {
 }
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class AbandonedError(Exception):
     """Nobody wants the result any more, so the analysis was stopped."""
 
@@ -66,7 +70,15 @@ class AnalysisProcess:
             send_handle(self._child, file.fileno(), self._process.pid)
         except OSError as error:
             raise self._failure("crashed") from error
-        analysis = self._reply(abandoned, timeout_s=self._stall_timeout_s)
+
+        def abandoned_or_failing() -> bool:
+            try:
+                return abandoned()
+            except BaseException:
+                self.kill()  # or its reply would reach the next caller
+                raise
+
+        analysis = self._reply(abandoned_or_failing, timeout_s=self._stall_timeout_s)
         assert isinstance(analysis, Analysis)
         return analysis
 

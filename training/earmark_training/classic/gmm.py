@@ -15,7 +15,7 @@ from earmark_training.onnx_graph import GraphBuilder
 from earmark_training.settings import GmmSettings
 
 # Below 1e-3, float32 misjudges silence by many nats. More also generalises better.
-_ADDED_VARIANCE = 0.02
+_ADDED_VARIANCE = 0.12
 _VECTORS_PER_COMPONENT = 50
 
 
@@ -39,7 +39,7 @@ class GmmDetector:
     def write_reference(self, graph: GraphBuilder, vectors: str) -> str:
         """The margins as a column, through skl2onnx's own graphs."""
         likelihoods = [
-            graph.include(convert(mixture, {"score_samples": True}), vectors, "score_samples")
+            graph.include(convert(mixture, {"score_samples": True}), vectors, "score_samples")[0]
             for mixture in (self.inside, self.outside)
         ]
         return graph.op("Sub", *likelihoods)

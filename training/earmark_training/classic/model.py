@@ -27,6 +27,9 @@ class ClassDetector(Protocol):
     def facts(self) -> dict[str, JsonValue]: ...
 
 
+Fit = Callable[[Floats, Floats], ClassDetector]  # from class and non-class vectors
+
+
 def export(
     projection: Projection,
     detectors: Sequence[ClassDetector],
@@ -49,7 +52,7 @@ def run_on_scenes(model: onnx.ModelProto, scenes: Scenes) -> Floats:
 
 
 def train_classic(
-    fit: Callable[[Floats, Floats], ClassDetector],
+    fit: Fit,
     *,
     name: str,
     family: str,

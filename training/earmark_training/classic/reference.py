@@ -5,11 +5,11 @@ import onnx
 from skl2onnx import to_onnx
 from sklearn.base import BaseEstimator
 
-from earmark_training.onnx_graph import ML_OPSET, OPSET
+from earmark_training.onnx_graph import OPSET
 
 
 def convert(estimator: BaseEstimator, options: dict[str, bool]) -> onnx.ModelProto:
     example = np.zeros((1, estimator.n_features_in_), np.float32)
-    opsets = {"": OPSET, "ai.onnx.ml": ML_OPSET}
+    opsets = {"": OPSET, "ai.onnx.ml": 1}
     model: onnx.ModelProto = to_onnx(estimator, example, options=options, target_opset=opsets)
     return model

@@ -16,8 +16,8 @@ from earmark_training.onnx_graph import GraphBuilder
 from earmark_training.settings import SvmSettings
 
 _DEGREE = 3
-_PENALTY = 1.0
-_GAMMA_TIMES_DIMENSIONS = 1.0
+_PENALTY = 3.0
+_GAMMA_TIMES_DIMENSIONS = 0.5
 _VECTORS_PER_CODE = 10
 
 
@@ -39,7 +39,7 @@ class SvmDetector:
     def write_reference(self, graph: GraphBuilder, vectors: str) -> str:
         """The margins as a column, through skl2onnx's `SVMClassifier` node."""
         model = convert(self.machine, {"zipmap": False})
-        return graph.op("Gather", graph.include(model, vectors, "probabilities"), [1], axis=1)
+        return graph.op("Gather", graph.include(model, vectors, "probabilities")[0], [1], axis=1)
 
     def write_fast(self, graph: GraphBuilder, vectors: str) -> str:
         """The same as matrix products, which ONNX Runtime runs many times faster."""

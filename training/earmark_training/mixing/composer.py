@@ -22,7 +22,6 @@ from earmark_training.mixing.stage import SCENE_SAMPLES, SCENE_SECONDS, Stage
 
 _SPEECH, _MUSIC, _OTHER, _PAUSE = "speech", "music", "(other)", "(pause)"
 _SHARES = {_SPEECH: 0.34, _MUSIC: 0.13, _OTHER: 0.26, _PAUSE: 0.06}
-_EVENTS_SHARE = 0.21
 # These are also laid over other music, so that a loud voice alone does not mean speech.
 _SUNG_KINDS = ("a-cappella", "singing")
 
@@ -35,8 +34,11 @@ class Scene:
 
 
 class Composer:
-    def __init__(self, clips: Sequence[StoredClip], labels: Sequence[str]) -> None:
+    def __init__(
+        self, clips: Sequence[StoredClip], labels: Sequence[str], *, events_share: float = 0.21
+    ) -> None:
         self.labels = tuple(labels)
+        self._events_share = events_share
         clips = [stored for stored in clips if stored.length and stored.clip.weight]
         pools = {label: Pool([s for s in clips if label in s.clip.labels]) for label in labels}
         pools[_OTHER] = Pool([s for s in clips if not s.clip.labels.intersection(labels)])
@@ -44,7 +46,7 @@ class Composer:
         self._voices = Pool([s for s in clips if s.clip.kind in _SUNG_KINDS])
 
     def compose(self, rng: Generator) -> Scene:
-        return _Take(self._pools, self._voices, rng).perform(self.labels)
+        return _Take(self._pools, self._voices, rng).perform(self.labels, self._events_share)
 
 
 class _Take:
@@ -58,8 +60,8 @@ class _Take:
         self._events = [role for role in pools if role not in _SHARES]
         self._far_share = rng.choice([0, 0.5, 1], p=[0.4, 0.35, 0.25])
 
-    def perform(self, labels: Sequence[str]) -> Scene:
-        self._foreground()
+    def perform(self, labels: Sequence[str], events_share: float) -> Scene:
+        self._foreground(events_share)
         if _MUSIC in self._pools and self._chance(0.17):
             self._music_bed()
         if _OTHER in self._pools and self._chance(0.3):
@@ -71,10 +73,10 @@ class _Take:
         samples = self._record()
         return Scene(samples, self._stage.truth(labels), self._stage.loudest_kinds())
 
-    def _foreground(self) -> None:
+    def _foreground(self, events_share: float) -> None:
         rng = self._rng
         roles = [*self._pools, _PAUSE]
-        shares = [_SHARES.get(role) or _EVENTS_SHARE / len(self._events) for role in roles]
+        shares = [_SHARES.get(role) or events_share / len(self._events) for role in roles]
         # Most scenes lean to one or two roles, as real recordings do.
         mix = rng.dirichlet(2.5 * np.array(shares))
         now_s = rng.uniform(-2, 0.5)

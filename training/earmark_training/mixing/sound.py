@@ -37,17 +37,15 @@ def excerpt(stored: StoredClip, *, start_s: float, seconds: float, speed: float)
     if speed != 1:
         samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "QQ")
     length_s = len(samples) / SAMPLE_RATE
-    spans = (
-        replace(
-            span,
-            start=max(0, (span.start - start_s) / speed),
-            end=min(length_s, (span.end - start_s) / speed),
-        )
-        for span in stored.clip.spans
+    times = (((s.start - start_s) / speed, (s.end - start_s) / speed, s) for s in stored.clip.spans)
+    spans = tuple(
+        replace(span, start=max(0, start), end=min(length_s, end))
+        for start, end, span in times
+        if max(0, start) < min(length_s, end)
     )
     # The floor keeps a pause in a clip from being raised to the level of the sound itself.
     samples /= max(loudness(samples), 0.01)
-    sound = Sound(samples, tuple(s for s in spans if s.end > s.start), stored.clip.kind)
+    sound = Sound(samples, spans, stored.clip.kind)
     return sound.faded(0.01, 0.02)
 
 

@@ -17,8 +17,8 @@ from earmark_training.tcn.batches import augmented
 from earmark_training.tcn.network import WIDTH, Layer, Network
 
 _BATCH_SCENES = 12
-_LEARNING_RATE = 3e-3
-_WEIGHT_DECAY = 0.08
+_LEARNING_RATE = 4e-3
+_WEIGHT_DECAY = 0.1
 _DROPOUT = 0.1
 _LABEL_SMOOTHING = 0.01
 # Naming the loudest clip's kind teaches coughs from sneezes, and keeps the embedding general.

@@ -7,10 +7,11 @@ import torch
 from pydantic import JsonValue
 
 from earmark.detection.graph import Graph
+from earmark_training import tcn
+from earmark_training.background import pack_background
 from earmark_training.cache import fingerprint
 from earmark_training.calibration import platt_scaling
 from earmark_training.scenes import Scenes
-from earmark_training import tcn
 from earmark_training.settings import Settings
 from earmark_training.tcn.batches import levelled
 from earmark_training.tcn.export import export, quantised
@@ -18,7 +19,7 @@ from earmark_training.tcn.fit import fit_network
 from earmark_training.tcn.network import STEPS_AHEAD, STEPS_BACK, Network
 from earmark_training.trained import TrainedModel, with_rules
 
-_RANGE_SCENES = 200
+_RANGE_SCENES, _BACKGROUND_SCENES = 200, 1000
 
 
 def train_tcn(
@@ -37,6 +38,9 @@ def train_tcn(
     _calibrate(network, held_out, labels)
     model = quantised(export(network), map(levelled, scenes.features[:_RANGE_SCENES]))
     graph = Graph(model.SerializeToString())
+    sampled = (
+        graph.run(levelled(s), "embedding")[4::8] for s in scenes.features[:_BACKGROUND_SCENES]
+    )
     return with_rules(
         model,
         name="tcn",
@@ -48,6 +52,7 @@ def train_tcn(
         training={**training, "updates": updates},
         steps_back=STEPS_BACK,
         steps_ahead=STEPS_AHEAD,
+        background=pack_background(np.concatenate(list(sampled))),
     )
 
 

@@ -1,0 +1,64 @@
+"""The application factory."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio.to_thread
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from earmark.api import batch_routes, detect_routes, editing_routes, operation_routes, stream_route
+from earmark.api.gate import Gate
+from earmark.api.keys import Keys
+from earmark.api.metrics import Metrics
+from earmark.api.openapi import DESCRIPTION, complete_openapi
+from earmark.api.problems import install_problem_handlers
+from earmark.api.runtime import Runtime
+from earmark.detection.bundle import load_bundle
+from earmark.logs import configure_logs
+from earmark.processes.pool import ProcessPool
+from earmark.settings import Settings, read_settings
+from earmark.web import add_page
+
+
+def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
+    bundle = load_bundle(settings.bundle)
+    metrics = Metrics()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Runtime]]:
+        runtime = Runtime(settings, bundle, pool, metrics)
+        yield {"runtime": runtime}
+        await anyio.to_thread.run_sync(runtime.batches.stop)
+        pool.close()
+        metrics.close()
+
+    app: FastAPI = FastAPIOffline(
+        title="Earmark",
+        version=version("earmark"),
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/static/docs",
+        # Swagger UI would otherwise send the document to an outside validator.
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    keys = Keys(key.get_secret_value() for key in settings.api_keys)
+    app.add_middleware(Gate, keys=keys, metrics=metrics)
+    install_problem_handlers(app)
+    for routes in (detect_routes, batch_routes, editing_routes, stream_route, operation_routes):
+        app.include_router(routes.router)
+    add_page(app)
+    complete_openapi(app)
+    return app
+
+
+def app_from_environment() -> FastAPI:
+    """For each of several server processes."""
+    settings = read_settings()
+    configure_logs(settings.log_format)
+    pool = settings.detect_pool()
+    pool.start_one()
+    return create_app(settings, pool)

@@ -1,0 +1,178 @@
+"""Many files in, results later."""
+
+import hashlib
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import anyio
+import anyio.to_thread
+import structlog
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from earmark.api.detect_routes import BINARY, FormatOptions
+from earmark.api.problems import RequestError, documented
+from earmark.api.replies import FORMATTED, attachment, reply
+from earmark.api.runtime import Running
+from earmark.api.uploads import Limits, Upload
+from earmark.batches.delivery import archive, narrowed
+from earmark.batches.shapes import Batch, BatchPage, Idempotency, ItemState
+from earmark.detection.plan import plan_models
+from earmark.exports import Format
+from earmark.results import Analysis
+
+if TYPE_CHECKING:
+    from earmark.batches.catalogue import Catalogue
+else:
+    # Its database libraries load in the background, after the server has started.
+    Catalogue = object
+
+_log = structlog.get_logger(__name__)
+router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=documented(401, 422, 503))
+
+_FILES = {"files": {"type": "array", "items": BINARY, "minItems": 1}}
+_FORM = {"type": "object", "title": "BatchUpload", "required": ["files"], "properties": _FILES}
+_BODY = {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
+_ZIP = {"description": "A ZIP archive.", "content": {"application/zip": {"schema": BINARY}}}
+_LARGEST_INDEX = 2**31 - 1
+
+
+def _catalogue(request: Request, runtime: Running) -> Catalogue:
+    return runtime.batches.node().catalogue(request.state.owner)
+
+
+Owned = Annotated[Catalogue, Depends(_catalogue)]
+ChosenFormat = Annotated[Format | None, Query(description="Default: the batch's own.")]
+ChosenModels = Annotated[list[str] | None, Query(description="Only these of the batch's models.")]
+
+
+@router.post(
+    "",
+    status_code=202,
+    responses=documented(400, 408, 413, 507),
+    openapi_extra={"requestBody": _BODY},
+)
+async def create_batch(
+    request: Request,
+    response: Response,
+    query: Annotated[FormatOptions, Query()],
+    runtime: Running,
+    catalogue: Owned,
+    idempotency_key: Annotated[
+        str | None,
+        Header(
+            max_length=255, description="Repeating a request with its key makes no second batch."
+        ),
+    ] = None,
+) -> Batch:
+    """Queue every file of the repeated field `files`. After the 202, nothing is lost."""
+    settings, options, in_thread = (
+        runtime.settings,
+        query.analysis_options(),
+        anyio.to_thread.run_sync,
+    )
+    plan_models(runtime.bundle.manifest, options)
+    limits = Limits(
+        settings.max_upload_bytes,
+        settings.max_batch_bytes,
+        settings.max_batch_files,
+        settings.upload_timeout_s,
+    )
+    with runtime.place("requests"):
+        draft_id = await in_thread(catalogue.begin, options, query.format)
+        try:
+            sinks = partial(catalogue.store.storage.writing, draft_id)
+            upload = Upload("files", limits, sinks, hashed=bool(idempotency_key))
+            await upload.receive(request, raw_allowed=False)
+            idempotency = None
+            if idempotency_key:
+                content = upload.content_hash + query.model_dump_json(exclude_defaults=True)
+                idempotency = Idempotency(
+                    idempotency_key, hashlib.sha256(content.encode()).hexdigest()
+                )
+            batch_id = await in_thread(catalogue.accept, draft_id, upload.names, idempotency)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await in_thread(catalogue.discard_unless_accepted, draft_id)
+    runtime.batches.node().wake()
+    _log.info("batch accepted", batch=batch_id, items=len(upload.names))
+    response.headers["Location"] = f"{request.scope['root_path']}{router.prefix}/{batch_id}"
+    return await in_thread(catalogue.batch, batch_id)
+
+
+@router.get("")
+def list_batches(
+    catalogue: Owned,
+    cursor: Annotated[str | None, Query(pattern="^[0-9a-f]{32}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> BatchPage:
+    """This key's batches, newest first, without their items."""
+    return catalogue.page(cursor=cursor, limit=limit)
+
+
+@router.get("/{id}", responses=documented(404))
+def get_batch(
+    id: str,
+    catalogue: Owned,
+    offset: Annotated[
+        int, Query(ge=0, le=_LARGEST_INDEX, description="The first item to list.")
+    ] = 0,
+    limit: Annotated[
+        int | None, Query(ge=0, le=_LARGEST_INDEX, description="Default: all items.")
+    ] = None,
+) -> Batch:
+    """A batch's progress, and the state of its items."""
+    return catalogue.batch(id, offset=offset, limit=limit)
+
+
+@router.post("/{id}/cancel", responses=documented(404))
+def cancel_batch(id: str, catalogue: Owned) -> Batch:
+    """Cancel the items that have not ended, and keep the results of the others."""
+    catalogue.cancel(id)
+    return catalogue.batch(id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404))
+def delete_batch(id: str, catalogue: Owned) -> None:
+    """Cancel the batch, and remove its audio and results."""
+    catalogue.delete(id)
+
+
+@router.get(
+    "/{id}/items/{index}",
+    response_model=Analysis,
+    responses=FORMATTED | documented(404, 409, 413, 415),
+)
+def get_item(
+    id: str,
+    index: Annotated[int, Path(ge=0, le=_LARGEST_INDEX)],
+    catalogue: Owned,
+    format: ChosenFormat = None,
+    model: ChosenModels = None,
+) -> Response:
+    """What `POST /v1/detect` gives for this item's file: its analysis, or its error."""
+    item, analysis = catalogue.item(id, index)
+    if item.error:
+        raise RequestError(item.error.code, item.error.detail)
+    if item.state is ItemState.CANCELLED:
+        raise RequestError("cancelled", f"Item {index} was cancelled. Submit its file again.")
+    if analysis is None:
+        raise RequestError("not_ready", f"Item {index} is {item.state}. Ask again when it is done.")
+    format, models = catalogue.delivery(id, format, model)
+    return reply(narrowed(analysis, format, models), format)
+
+
+@router.get(
+    "/{id}/results", response_class=StreamingResponse, responses={200: _ZIP, **documented(404)}
+)
+def download_results(
+    id: str, catalogue: Owned, format: ChosenFormat = None, model: ChosenModels = None
+) -> StreamingResponse:
+    """A ZIP with one file per finished item, and `index.csv` with every item's state."""
+    format, models = catalogue.delivery(id, format, model)
+    chunks = archive(
+        catalogue.batch(id), lambda index: catalogue.item(id, index)[1], format, models
+    )
+    return StreamingResponse(
+        chunks, headers=attachment(f"earmark-{id}.zip"), media_type="application/zip"
+    )

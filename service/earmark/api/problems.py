@@ -1,0 +1,119 @@
+"""Every error as one shape: an RFC 9457 problem document."""
+
+import errno
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from pydantic import BaseModel, ConfigDict
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from earmark.errors import EarmarkError
+from earmark.options import describe_errors
+
+MEDIA_TYPE = "application/problem+json"
+_CLIENT_LEFT = 499
+_STATUSES = {
+    "bad_request": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "upload_stalled": 408,
+    "not_ready": 409,
+    "cancelled": 409,
+    "too_large": 413,
+    "too_long": 413,
+    "not_audio": 415,
+    "internal_error": 500,
+    "busy": 503,
+    "bad_bundle": 503,
+    "store_unavailable": 503,
+    "disk_full": 507,
+}
+_MEANINGS = {
+    400: "The request is malformed.",
+    401: "The service needs an API key, and this request has no valid one.",
+    404: "No such batch or item.",
+    408: "The upload stalled.",
+    409: "The item has no result, because it has not ended or was cancelled.",
+    413: "Past a limit on size or duration.",
+    415: "Not an audio or video file.",
+    422: "A bad option, or audio that cannot be decoded.",
+    503: "Full, or the batch store is out of reach. `Retry-After` says when to try again.",
+    507: "The disk is full.",
+}
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 defines it."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """The cause and the remedy, for people."""
+
+
+class RequestError(EarmarkError):
+    """A failure that exists only over HTTP."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
+
+def problem(code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    status = _STATUSES.get(code, 422)
+    advice = {
+        401: {"WWW-Authenticate": "Bearer"},
+        408: {"Connection": "close"},
+        503: {"Retry-After": "2"},
+    }.get(status, {})
+    # A JSON body can carry half a surrogate pair into the message.
+    detail = detail.encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return Response(body.model_dump_json(), status, {**advice, **(headers or {})}, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's errors, for the OpenAPI document."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {s: {"description": _MEANINGS[s], "content": content} for s in sorted(statuses)}
+
+
+def install_problem_handlers(app: FastAPI) -> None:
+    @app.exception_handler(EarmarkError)
+    async def known(_: Request, error: EarmarkError) -> Response:
+        return problem(error.code, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        return problem("invalid_option", describe_errors(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        code = {404: "not_found", 405: "method_not_allowed"}.get(error.status_code, "bad_request")
+        detail = f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes."
+        return problem(code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(_: Request, __: ClientDisconnect) -> Response:
+        return Response(status_code=_CLIENT_LEFT)  # only the log sees it
+
+    @app.exception_handler(OSError)
+    async def disk(_: Request, error: OSError) -> Response:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise error
+        return problem(
+            "disk_full",
+            "The server's disk is full, so this upload was not kept. Earlier work is safe. "
+            "Free some space or wait for running batches to end, then send it again.",
+        )

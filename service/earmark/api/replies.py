@@ -1,0 +1,34 @@
+"""An analysis as an HTTP response, in any format."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Response
+
+from earmark.exports import EXPORTS, Format
+from earmark.exports.text import safe_stem
+from earmark.results import Analysis
+
+_TEXT_TYPES = sorted({export.media_type for export in EXPORTS.values()} - {"application/json"})
+# For the OpenAPI document: what a route that takes `format` can answer besides JSON.
+FORMATTED: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The analysis, or with `format` a file for another tool.",
+        "content": {media_type: {"schema": {"type": "string"}} for media_type in _TEXT_TYPES},
+    }
+}
+
+
+def attachment(name: str) -> dict[str, str]:
+    """RFC 6266: a plain ASCII name, and the real one percent-encoded."""
+    plain = re.sub(r"[^A-Za-z0-9._-]", "_", name)
+    value = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
+    return {"Content-Disposition": value}
+
+
+def reply(analysis: Analysis, format: Format) -> Response:
+    export = EXPORTS[format]
+    name = safe_stem(analysis.audio.name) + export.suffix
+    headers = None if format is Format.JSON else attachment(name)
+    return Response(export.write(analysis), headers=headers, media_type=export.media_type)

@@ -1,0 +1,185 @@
+"""`earmark detect`."""
+
+import math
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from earmark.cli.folder_run import Outcome, analyse_all
+from earmark.cli.inputs import Input, find_inputs
+from earmark.cli.outputs import Outputs
+from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
+from earmark.detection.bundle import load_bundle
+from earmark.detection.plan import best_only, plan_models
+from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError
+from earmark.exports import Format
+from earmark.exports.text import one_line
+from earmark.files import display_name
+from earmark.options import Options
+from earmark.processes.pool import ProcessPool, usable_cores
+
+_TABLE = "table"
+_FORMATS = ", ".join([_TABLE, *Format])
+
+
+def _like_http(name: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=Options.model_fields[name].description,
+        metavar=metavar,
+        show_default=False,
+    )
+
+
+def detect(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Files or folders, or - to follow a pipe.", readable=False)
+    ],
+    model: Annotated[list[str] | None, _like_http("model")] = None,
+    label: Annotated[list[str] | None, _like_http("label")] = None,
+    threshold: Annotated[list[str] | None, _like_http("threshold", "[LABEL:]SCORE")] = None,
+    min_duration: Annotated[list[str] | None, _like_http("min_duration", "[LABEL:]SECONDS")] = None,
+    min_gap: Annotated[list[str] | None, _like_http("min_gap", "[LABEL:]SECONDS")] = None,
+    start: Annotated[float, _like_http("start")] = 0.0,
+    end: Annotated[float | None, _like_http("end")] = None,
+    track: Annotated[int | None, _like_http("track")] = None,
+    channel: Annotated[int | None, _like_http("channel")] = None,
+    scores: Annotated[bool, _like_http("scores")] = False,
+    peaks: Annotated[bool, _like_http("peaks")] = False,
+    format: Annotated[
+        str | None,
+        typer.Option(help=f"One of {_FORMATS}. Default: table, or json with --output-dir."),
+    ] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option(help="Write one file per recording here.")
+    ] = None,
+    plot: Annotated[
+        bool, typer.Option("--plot", help="Also write NAME.png: the spectrogram with the lanes.")
+    ] = False,
+    sample_rate: Annotated[
+        int | None,
+        typer.Option(
+            min=MIN_SOURCE_RATE,
+            max=MAX_SOURCE_RATE,
+            help="The pipe holds raw 16-bit mono PCM at this rate.",
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Files at once. Default: one per core.")
+    ] = None,
+    bundle: Annotated[
+        Path | None, typer.Option(envvar="EARMARK_BUNDLE", help="Your own models.")
+    ] = None,
+    max_duration: Annotated[
+        float | None,
+        typer.Option(envvar="EARMARK_MAX_DURATION_S", min=0, help="Refuse longer recordings."),
+    ] = None,
+) -> None:
+    """Find the segments of files and folders. Ends with status 1 if any file failed."""
+    options = Options.checked(
+        model=model or [],
+        label=label or [],
+        threshold=threshold or [],
+        min_duration=min_duration or [],
+        min_gap=min_gap or [],
+        start=start,
+        end=end,
+        track=track,
+        channel=channel,
+        scores=scores,
+        peaks=peaks,
+    )
+    chosen = _format(format, output_dir)
+    loaded = load_bundle(bundle)
+    plan_models(loaded.manifest, options)
+    if Path("-") in paths:
+        if (
+            len(paths) > 1
+            or output_dir
+            or plot
+            or scores
+            or peaks
+            or chosen not in (None, Format.JSON)
+        ):
+            raise InvalidOptionError(
+                "A pipe gives only events, as text or JSON. For more, save it to a file."
+            )
+        from earmark.cli.pipe import follow_pipe
+
+        follow_pipe(loaded, options, sample_rate=sample_rate, as_json=bool(chosen))
+        return
+    if sample_rate:
+        raise InvalidOptionError(
+            "--sample-rate is for raw PCM from a pipe. Leave it out for files."
+        )
+    if chosen is not Format.JSON and not options.model:
+        options = best_only(loaded.manifest, options)
+    inputs = find_inputs(paths)
+    outputs = Outputs(inputs, chosen, output_dir, plot=options if plot else None)
+    jobs = jobs or usable_cores()
+    pool = ProcessPool(loaded.folder, size=jobs)
+    with closing(
+        analyse_all(inputs, options, pool, jobs=jobs, max_duration_s=max_duration or math.inf)
+    ) as outcomes:
+        _report(
+            outcomes, len(inputs), outputs, show_bar=bool(output_dir) or not sys.stdout.isatty()
+        )
+
+
+def _format(name: str | None, output_dir: Path | None) -> Format | None:
+    if name is None:
+        return Format.JSON if output_dir else None
+    if name.lower() == _TABLE:
+        if output_dir:
+            raise InvalidOptionError(
+                "A table is for the screen. With --output-dir, use --format csv."
+            )
+        return None
+    try:
+        return Format(name)
+    except ValueError as error:
+        raise InvalidOptionError(f"There is no format {name!r}. Choose from {_FORMATS}.") from error
+
+
+def _report(
+    outcomes: Iterable[tuple[Input, Outcome]], total: int, outputs: Outputs, *, show_bar: bool
+) -> None:
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True, emoji=False)
+    done = failed = skipped = 0
+    # Results on the screen show progress themselves, and a bar would tear them.
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (show_bar and console.is_terminal),
+    ) as progress:
+        for item, outcome in progress.track(outcomes, total, description="Analysing"):
+            path = one_line(display_name(str(item.path)))
+            if isinstance(outcome, NotAudioError) and not item.expected:
+                skipped += 1
+            elif isinstance(outcome, EarmarkError):
+                console.print(f"{path}: {one_line(display_name(str(outcome)))}", style="red")
+                failed += 1
+            else:
+                for warning in outcome.warnings:
+                    console.print(f"{path}: {warning.detail}", style="yellow")
+                outputs.write(item, outcome)
+                done += 1
+    outputs.close()
+    if not done + failed:
+        raise InvalidOptionError("No audio or video file was found there. Check the path.")
+    if total > 1:
+        console.print(
+            f"{done} analysed, {failed} failed"
+            + f", {skipped} skipped as not audio" * bool(skipped)
+        )
+    if failed:
+        raise typer.Exit(1)

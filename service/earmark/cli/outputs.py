@@ -1,0 +1,88 @@
+"""Where the command's results go: standard output, or a folder."""
+
+import json
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from rich.console import Console
+
+from earmark.cli.display import show
+from earmark.cli.inputs import Input, result_stems
+from earmark.errors import InvalidOptionError
+from earmark.exports import EXPORTS, Format
+from earmark.options import Options
+from earmark.results import Analysis
+
+# These name the file in every record, so several files can share one output.
+_JOINABLE = (Format.JSON, Format.CSV, Format.RTTM, Format.LABEL_STUDIO)
+
+
+class Outputs:
+    """Without a format, results are shown as tables. `plot` holds the options of the analysis."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        format: Format | None,
+        folder: Path | None,
+        *,
+        plot: Options | None,
+    ) -> None:
+        if plot and not find_spec("matplotlib"):
+            raise InvalidOptionError(
+                "--plot needs Matplotlib. In Earmark's folder, run: pip install '.[plot]'"
+            )
+        several = sum(item.expected for item in inputs) > 1
+        if format and not folder and several and format not in _JOINABLE:
+            raise InvalidOptionError(
+                f"The format {format} holds one recording, and there are several. Add --output-dir."
+            )
+        if folder:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InvalidOptionError(
+                    f"Cannot write to {folder} ({error.strerror}). Choose another --output-dir."
+                ) from error
+        self._format = format
+        self._plot = plot
+        self._folder = folder
+        self._stems = result_stems(inputs)
+        self._console = Console(highlight=False)
+        self._tasks: list[object] = []
+        self._printed = False
+
+    def _path_for(self, item: Input, suffix: str) -> Path:
+        path = (self._folder or Path()) / (self._stems[item] + suffix)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def write(self, item: Input, analysis: Analysis) -> None:
+        if self._plot:
+            from earmark.cli.plot import write_plot
+
+            write_plot(item.path, analysis, self._plot, self._path_for(item, ".png"))
+        if self._format is None:
+            show(self._console, analysis)
+            return
+        export = EXPORTS[self._format]
+        text = export.write(analysis)
+        if self._folder:
+            self._path_for(item, export.suffix).write_bytes(text.encode())
+        elif self._format is Format.LABEL_STUDIO:
+            self._tasks += json.loads(text)
+        else:
+            self._print(
+                text.partition("\n")[2] if self._format is Format.CSV and self._printed else text
+            )
+
+    def close(self) -> None:
+        if self._tasks:
+            self._print(json.dumps(self._tasks, ensure_ascii=False) + "\n")
+
+    def _print(self, text: str) -> None:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+        self._printed = True

@@ -1,0 +1,71 @@
+"""`earmark detect -`: events from standard input, as they happen."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.audio import Recording
+from earmark.audio.pcm import PcmDecoder
+from earmark.cli.display import clock
+from earmark.detection.bundle import Bundle
+from earmark.detection.detector import Detector
+from earmark.detection.live import Event, LiveRun
+from earmark.errors import InvalidOptionError
+from earmark.exports.text import one_line
+from earmark.options import Options
+
+
+def follow_pipe(
+    bundle: Bundle, options: Options, *, sample_rate: int | None, as_json: bool
+) -> None:
+    if sys.stdin.isatty():
+        raise InvalidOptionError("Pipe audio in, as in: ffmpeg -i URL -f wav - | earmark detect -")
+    if sample_rate and (options.start or options.end or options.track or options.channel):
+        raise InvalidOptionError("Raw PCM takes no --start, --end, --track or --channel. Pipe WAV.")
+    run = LiveRun(Detector(bundle), options)
+
+    def report(events: list[Event]) -> None:
+        for event in events:
+            print(
+                json.dumps(event) if as_json else _line(event, several=len(run.models) > 1),
+                flush=True,
+            )
+
+    # Unbuffered, so that a read returns whatever has arrived.
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
+        recording = Recording(
+            pipe,
+            track=options.track,
+            channel=options.channel,
+            start_s=options.start,
+            end_s=options.end,
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            for block in _raw_blocks(pipe, sample_rate) if sample_rate else recording.blocks():
+                report(run.push(block))
+    report(run.push(np.zeros(0, np.float32), last=True))
+    for notice in recording.notices():
+        print(notice.detail, file=sys.stderr)
+
+
+def _raw_blocks(pipe: BinaryIO, sample_rate: int) -> Iterator[Floats]:
+    decoder = PcmDecoder(sample_rate, "s16le")
+    while data := pipe.read(1 << 16):
+        yield decoder.decode(data)
+    yield decoder.decode(b"", last=True)
+
+
+def _line(event: Event, *, several: bool) -> str:
+    if event["type"] == "end":
+        return f"{clock(float(event['duration'])):>10}  end of input"
+    name = one_line(f"{event['model']}:{event['label']}" if several else str(event["label"]))
+    start = clock(float(event["start"]))
+    if event["type"] == "open":
+        return f"{start:>10}  {name} starts"
+    end = clock(float(event["end"]))
+    return f"{end:>10}  {name} ends (from {start}, confidence {event['confidence']:.2f})"

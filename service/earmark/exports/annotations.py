@@ -1,0 +1,73 @@
+"""Files for annotation tools: Praat TextGrid and Label Studio predictions."""
+
+import json
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from earmark.exports.text import caption
+from earmark.results import Analysis, ModelResult, Segment
+
+
+def write_textgrid(analysis: Analysis) -> str:
+    """Praat's long text format, with an interval tier per label."""
+    tiers = {
+        caption(analysis, result, label): [s for s in result.segments if s.label == label]
+        for result in analysis.results
+        for label in result.totals
+    }
+    ends = [segment.end for segments in tiers.values() for segment in segments]
+    # Praat refuses a grid of no length.
+    end = max(0.001, round(analysis.audio.start + analysis.audio.duration, 3), *ends)
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0"]
+    lines += [f"xmax = {end}", "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for number, (name, segments) in enumerate(tiers.items(), 1):
+        intervals = list(_tiling(segments, end))
+        tier = ['class = "IntervalTier"', f"name = {_quoted(name)}", "xmin = 0", f"xmax = {end}"]
+        tier.append(f"intervals: size = {len(intervals)}")
+        for index, (start, stop, text) in enumerate(intervals, 1):
+            tier += [f"intervals [{index}]:", f"    xmin = {start}", f"    xmax = {stop}"]
+            tier.append(f"    text = {_quoted(text)}")
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+    return "\n".join(lines) + "\n"
+
+
+def _tiling(segments: Sequence[Segment], end: float) -> Iterator[tuple[float, float, str]]:
+    """A tier must cover the whole grid, so gaps become empty intervals."""
+    position = 0.0
+    for segment in segments:
+        if segment.start > position:
+            yield position, segment.start, ""
+        yield segment.start, segment.end, segment.label
+        position = segment.end
+    if position < end:
+        yield position, end, ""
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def write_label_studio(analysis: Analysis) -> str:
+    """A list of one task, for `<Audio name="audio">` with `<Labels name="label">`."""
+    predictions = [_prediction(analysis, result) for result in analysis.results]
+    task = {"data": {"audio": analysis.audio.name}, "predictions": predictions}
+    return json.dumps([task], ensure_ascii=False) + "\n"
+
+
+def _prediction(analysis: Analysis, result: ModelResult) -> dict[str, object]:
+    return {
+        "model_version": f"earmark-{result.model}",
+        "score": round(fmean([s.confidence for s in result.segments] or [0]), 3),
+        "result": [
+            {
+                "id": f"{result.model}-{index}",
+                "from_name": "label",
+                "to_name": "audio",
+                "type": "labels",
+                "original_length": analysis.audio.start + analysis.audio.duration,
+                "value": {"start": s.start, "end": s.end, "channel": 0, "labels": [s.label]},
+                "score": s.confidence,
+            }
+            for index, s in enumerate(result.segments)
+        ],
+    }

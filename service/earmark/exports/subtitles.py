@@ -1,0 +1,34 @@
+"""One cue per segment: WebVTT and SRT. Cues of different labels may overlap."""
+
+import html
+
+from earmark.exports.text import captioned
+from earmark.results import Analysis, Segment
+
+# SRT has no escapes, and players obey <tags> and {\codes}. Full-width signs stay text.
+_SRT_SIGNS = str.maketrans("<>{}", "\uff1c\uff1e\uff5b\uff5d")
+
+
+def write_vtt(analysis: Analysis) -> str:
+    cues = (
+        f"\n{_times(s, '.')}\n{html.escape(text, quote=False)}\n" for s, text in captioned(analysis)
+    )
+    return "WEBVTT\n" + ("".join(cues) or "\n")
+
+
+def write_srt(analysis: Analysis) -> str:
+    return "".join(
+        f"{number}\n{_times(segment, ',')}\n{text.translate(_SRT_SIGNS)}\n\n"
+        for number, (segment, text) in enumerate(captioned(analysis), 1)
+    )
+
+
+def _times(segment: Segment, decimal_mark: str) -> str:
+    return f"{_clock(segment.start, decimal_mark)} --> {_clock(segment.end, decimal_mark)}"
+
+
+def _clock(seconds: float, decimal_mark: str) -> str:
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    return (
+        f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
+    )

@@ -1,0 +1,49 @@
+"""One line per segment: CSV, Audacity labels and RTTM."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from earmark.exports.text import captioned, stem
+from earmark.results import Analysis
+
+CSV_HEADER = ("file", "model", "label", "start", "end", "confidence")
+
+
+def csv_text(rows: Iterable[Sequence[str | float]]) -> str:
+    """RFC 4180. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    output = io.StringIO()
+    csv.writer(output).writerows(
+        [f"'{c}" if isinstance(c, str) and re.match(r"[\t\r\n]|\s*[=+@-]", c) else c for c in row]
+        for row in rows
+    )
+    return output.getvalue()
+
+
+def write_csv(analysis: Analysis) -> str:
+    rows = [
+        (analysis.audio.name, result.model, s.label, s.start, s.end, s.confidence)
+        for result in analysis.results
+        for s in result.segments
+    ]
+    return csv_text([CSV_HEADER, *rows])
+
+
+def write_audacity(analysis: Analysis) -> str:
+    return "".join(f"{s.start:.6f}\t{s.end:.6f}\t{text}\n" for s, text in captioned(analysis))
+
+
+def write_rttm(analysis: Analysis) -> str:
+    """NIST's ten fields. The type is SPEAKER, the only one that diarisation tools read."""
+    file_id = _rttm_field(stem(analysis.audio.name))
+    return "".join(
+        f"SPEAKER {file_id} 1 {s.start:.3f} {s.end - s.start:.3f} <NA> <NA> "
+        f"{_rttm_field(text)} {s.confidence:.3f} <NA>\n"
+        for s, text in captioned(analysis)
+    )
+
+
+def _rttm_field(text: str) -> str:
+    # Spaces part the fields, `;` starts a comment, and readers take `"` for quoting.
+    return re.sub(r'[\s\x00-\x1f;"]', "_", text)

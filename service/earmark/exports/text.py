@@ -1,0 +1,34 @@
+"""Names and labels, made safe for the place where they are written."""
+
+import re
+from pathlib import PurePosixPath
+
+from earmark.results import Analysis, ModelResult, Segment
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def one_line(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+def stem(name: str) -> str:
+    """The file's name without folders and extension."""
+    return PurePosixPath(name.replace("\\", "/")).stem or "audio"
+
+
+def safe_stem(name: str) -> str:
+    """A stem that every file system takes, and that cannot leave its folder."""
+    plain = re.sub(r'[<>:"|?*]', "_", one_line(stem(name))).strip(" .")
+    return plain.encode()[:200].decode(errors="ignore") or "audio"
+
+
+def caption(analysis: Analysis, result: ModelResult, label: str) -> str:
+    """The label, led by its model where several models share one file."""
+    return one_line(f"{result.model}:{label}" if len(analysis.results) > 1 else label)
+
+
+def captioned(analysis: Analysis) -> list[tuple[Segment, str]]:
+    """Every model's segments, by start."""
+    pairs = [(s, caption(analysis, r, s.label)) for r in analysis.results for s in r.segments]
+    return sorted(pairs, key=lambda pair: (pair[0].start, pair[0].end))

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from media import programme, wav
+from serving import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("EARMARK_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A real server with default settings, shared by the tests that do it no harm."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def programme_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("audio") / "programme.wav"
+    path.write_bytes(wav(programme()))
+    return path

@@ -1,0 +1,164 @@
+import math
+
+import numpy as np
+import pytest
+
+import earmark
+from earmark.exports import EXPORTS, Format
+from earmark_training.corpus import read_corpus
+from earmark_training.errors import CorpusError
+from earmark_training.library import store_clips
+from earmark_training.pieces import check_examples, into_pieces
+from media import EXAMPLE, RATE, tone, wav
+
+AUDIO = wav(tone(9))
+EXPECTED = {"a.wav": [("Dog bark", 1, 2.5), ("speech", 3, 4)], "b.wav": [("Dog bark", 0.5, 1)]}
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    def write(files):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        return tmp_path
+
+    return write
+
+
+def spans(clips):
+    return {clip.path.name: [(s.label, s.start, s.end) for s in clip.spans] for clip in clips}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file,start,end,label\na.wav,1,2.5,Dog bark\na.wav,3,4,speech\nb.wav,0.5,1,Dog bark\n",
+        "filename\tonset\toffset\tevent_label\naudio/a.wav\t1\t2.5\tDog bark\n"
+        "audio\\a.wav\t3\t4\tspeech\nb.wav\t.5\t1\tDog bark",
+        "a.wav\t1\t2.5\tDog bark\na.wav\t3\t4\tspeech\nb.wav\t0.5\t1\tDog bark\n",
+        "\ufeffMy labels;;;\r\n;;;\r\nLabel; File ;Start Time;END\r\n"
+        "Dog bark;A.WAV;1;2,5\r\n;;;\r\nSPEECH;a;0:03;0:04.0\r\nDog  bark;b.wav;0,5;1\r\n",
+    ],
+    ids=["csv", "dcase", "dcase without a header", "spreadsheet"],
+)
+def test_tables_as_people_save_them_read_alike(corpus, table):
+    folder = corpus(
+        {"audio/a.wav": AUDIO, "audio/b.wav": AUDIO, "labels.csv": table, "README.txt": "Hello"}
+    )
+    assert spans(read_corpus(folder)) == spans(read_corpus(folder / "labels.csv")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "1.000000\t2.500000\tDog bark\n3\t4\tspeech\n",
+        "\ufeffstart\tend\tlabel\r\n1,0\t2,5\tDog bark\r\n\\\t100.0\t900.0\r\n\r\n3 4 Speech\r\n",
+    ],
+)
+def test_audacity_labels_beside_their_audio(corpus, labels):
+    folder = corpus(
+        {
+            "a.wav": AUDIO,
+            "a.txt": labels,
+            "b.wav": AUDIO,
+            "B.wav.TXT": "0.5\t1\tdog BARK",
+            "c.wav": AUDIO,
+            "c.txt": "",
+        }
+    )
+    assert spans(read_corpus(folder)) == EXPECTED | {"c.wav": []}
+
+
+def test_a_folder_per_class_takes_any_names(corpus):
+    folder = corpus(
+        {"=собака, 1/x/a.WAV": AUDIO, "Other/b.wav": AUDIO, "Other/Thumbs.db": "", ".git/c.wav": ""}
+    )
+    assert spans(read_corpus(folder)) == {"a.WAV": [("=собака, 1", 0, math.inf)], "b.wav": []}
+
+
+@pytest.mark.parametrize("format", list(Format))
+def test_every_export_reads_back_as_its_segments(corpus, format):
+    analysis, export = earmark.detect(EXAMPLE, model="tcn"), EXPORTS[format]
+    folder = corpus(
+        {"show.mp3": EXAMPLE.read_bytes(), f"show{export.suffix}": export.write(analysis)}
+    )
+    found = [
+        (label, round(a, 3), round(b, 3)) for label, a, b in spans(read_corpus(folder))["show.mp3"]
+    ]
+    assert sorted(found) == sorted((s.label, s.start, s.end) for s in analysis.segments)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"t.csv": "file,label\na.wav,dog\ngone.wav,dog"},
+            r"t\.csv, line 3: there is no recording 'gone\.wav'",
+        ),
+        (
+            {"t.csv": "file,start,end,label\n\na.wav,5,2,dog"},
+            r"t\.csv, line 3: 'dog' runs from 5 s to 2 s",
+        ),
+        ({"t.csv": "file,start,end,label\na.wav,1,soon,dog"}, r"line 2: end is 'soon'"),
+        (
+            {"t.csv": "file,start,end,label\na.wav,1,5,2,5,dog"},
+            r"line 2: there are 6 cells under 4",
+        ),
+        ({"a.txt": "1\t2\tdog\n3\t3\tdog"}, r"a\.txt, line 2: 'dog' runs from 3 s to 3 s"),
+        ({"a.txt": "1\t2\tdog\n3\t4\t"}, r"a\.txt, line 2: the label is empty"),
+        ({"a.txt": "A transcript, not labels."}, r"a\.txt, line 1: this is no Audacity label"),
+        (
+            {"a.txt": "1\t2\tdog", "b.txt": "1\t2\tdog"},
+            r"b\.txt holds labels, but there is no recording",
+        ),
+        ({"a.txt": "1\t2\tdog", "a.rttm": ""}, r"disagree on a\.wav"),
+        ({"a.txt": "1\t2\tdog", "b.wav": AUDIO}, r"b\.wav has no labels"),
+        ({"a.txt": "1\t2\tdög".encode("utf-16")}, r"a\.txt is not UTF-8"),
+        (
+            {"t.csv": "file,label\nb,dog", "x/b.wav": AUDIO, "y/b.wav": AUDIO},
+            r"line 2: 'b' could be",
+        ),
+    ],
+)
+def test_mistakes_are_named_by_file_and_line(corpus, files, message):
+    with pytest.raises(CorpusError, match=message):
+        read_corpus(corpus({"a.wav": AUDIO} | files))
+
+
+def test_a_class_with_too_few_examples_is_named_where_it_occurs(corpus):
+    clips = read_corpus(
+        corpus({"a.wav": AUDIO, "a.txt": "1\t2\tdog\n3\t4\tdog\n5\t6\tdgo\n7\t8\tdog"})
+    )
+    with pytest.raises(CorpusError, match=r"a\.txt, line 3: 'dgo' has 1 example"):
+        check_examples(clips, ["dog", "dgo"])
+
+
+def test_a_span_past_the_end_of_its_recording_is_named(corpus):
+    folder = corpus({"a.wav": AUDIO, "a.txt": "1500\t2500\tdog"})
+    with pytest.raises(
+        CorpusError, match=r"line 1: 'dog' starts at 1500 s, but a\.wav lasts 9\.00 s"
+    ):
+        into_pieces(store_clips(read_corpus(folder), folder, jobs=1))
+
+
+def test_long_recordings_are_cut_around_their_events_and_clips_are_trimmed_to_their_sound(corpus):
+    long = np.zeros(200 * RATE, np.float32)
+    for start in (10, 100, 150):
+        long[start * RATE :][: 2 * RATE] = tone(2)
+    files = {
+        "long.wav": wav(long),
+        "long.txt": "10\t12\tbeep\n100\t102\tbeep\n150\t152\tbeep",
+        "boop/c.wav": wav(long[8 * RATE : 15 * RATE]),
+    }
+    folder = corpus(files)
+    pieces = into_pieces(store_clips(read_corpus(folder), folder, jobs=1))
+    events = [piece for piece in pieces if piece.clip.labels]
+    assert len({piece.clip.group for piece in events}) == 4
+    for piece in events:
+        (span,) = piece.clip.spans
+        loud = np.flatnonzero(piece.read(0, piece.length)) / RATE
+        assert (span.start, span.end) == pytest.approx((loud[0], loud[-1]), abs=0.06)
+    assert not any(piece.read(0, piece.length).any() for piece in pieces if not piece.clip.labels)

@@ -1,0 +1,104 @@
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import earmark
+import serving
+from corpora import three_classes
+from earmark.detection.bundle import load_bundle
+from earmark.detection.graph import Graph
+from earmark.features.stream import features_of
+from earmark_training.scenes import Scenes
+from earmark_training.tcn.batches import absolute_log_mel, levelled
+from media import RATE, programme
+
+STEPS = 208
+SAMPLES = programme()[: STEPS * 1536]
+
+
+@pytest.fixture(scope="module")
+def torch():
+    serving.need(find_spec("torch"), "PyTorch (the extra `neural`)")
+    import torch
+
+    torch.set_num_threads(1)
+    return torch
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    times = np.arange(STEPS) * 0.096
+    truth = np.column_stack([(times > 2) & (times < 8), (times > 10) & (times < 18)]).astype(
+        np.int8
+    )
+    arrays = (absolute_log_mel(SAMPLES).astype(np.float16), truth, np.zeros(STEPS, np.int16))
+    return Scenes(*(array.reshape(4, -1, *array.shape[1:]) for array in arrays), key="programme")
+
+
+@pytest.fixture(scope="module")
+def network(torch, scenes, tmp_path_factory):
+    from earmark_training.tcn.fit import fit_network
+
+    return fit_network(
+        scenes, updates=30, seed=0, checkpoint=tmp_path_factory.mktemp("tcn") / "c.pt"
+    )
+
+
+def test_the_trainer_gives_the_net_the_features_that_the_service_gives():
+    np.testing.assert_array_equal(
+        levelled(absolute_log_mel(SAMPLES)), features_of(SAMPLES, "log_mel")
+    )
+
+
+def test_the_exports_score_as_the_net_does_even_on_silence(torch, network):
+    from earmark_training.tcn.export import export, quantised
+
+    features = features_of(np.r_[SAMPLES, np.zeros(5 * RATE, "f4")], "log_mel")
+    with torch.no_grad():
+        embedding = network.embed(torch.from_numpy(features)[None])[0]
+        expected = torch.sigmoid(network.head(embedding)).numpy()
+    exact, small = (
+        Graph(m.SerializeToString())
+        for m in (export(network), quantised(export(network), [features]))
+    )
+    np.testing.assert_allclose(exact.run(features), expected, atol=1e-4)
+    np.testing.assert_allclose(exact.run(features, "embedding"), embedding, atol=1e-3)
+    assert np.abs(small.run(features) - expected).mean() < 0.02 < expected.std()
+
+
+def test_a_score_depends_only_on_the_stated_steps_around_it(torch, network):
+    from earmark_training.tcn.network import STEPS_AHEAD, STEPS_BACK
+
+    features = torch.from_numpy(features_of(SAMPLES, "log_mel"))[None].requires_grad_()
+    network.embed(features)[0, 100].sum().backward()
+    reached = np.flatnonzero(features.grad[0].abs().sum((1, 2)).numpy())
+    assert (reached[0], reached[-1]) == (100 - STEPS_BACK, 100 + STEPS_AHEAD)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(torch, scenes, network, tmp_path, monkeypatch):
+    from earmark_training.tcn import fit
+
+    def interrupted(updates, **_):
+        yield from updates[:12]
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fit, "_CHECKPOINT_EVERY_S", 0)
+        patch.setattr(fit, "counted", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            fit.fit_network(scenes, updates=30, seed=0, checkpoint=tmp_path / "c.pt")
+    assert torch.load(tmp_path / "c.pt")["done"] == 12
+    resumed = fit.fit_network(scenes, updates=30, seed=0, checkpoint=tmp_path / "c.pt")
+    torch.testing.assert_close(resumed.state_dict(), network.state_dict())
+
+
+def test_the_command_trains_a_net_that_detects(torch, programme_file, tmp_path):
+    options = ("--model", "tcn", "--tcn-hours", 0.3, "--tcn-updates", 80, "--jobs", 1)
+    ended = serving.earmark(
+        "train", three_classes(tmp_path / "corpus"), "--output", tmp_path / "b", *options
+    )
+    assert ended.returncode == 0, ended.stderr
+    assert load_bundle(tmp_path / "b").manifest.models[0].background
+    found = earmark.detect(programme_file, bundle=tmp_path / "b").segments
+    assert any(s.label == "speech" and s.start < 5 < s.end < 12 for s in found)

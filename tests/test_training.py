@@ -1,0 +1,228 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pytest
+
+import earmark
+import serving
+from corpora import siren, three_classes, write_classes
+from earmark.detection.bundle import load_bundle
+from earmark.detection.graph import Graph
+from earmark.features.stream import features_of
+from earmark_training.calibration import choose_rule
+from earmark_training.classic.gmm import fit_gmm
+from earmark_training.classic.hybrid import HybridDetector
+from earmark_training.classic.svm import fit_svm
+from earmark_training.corpus import Clip, Span
+from earmark_training.holdout import held_out_groups
+from earmark_training.hybrid import HybridClassifier
+from earmark_training.hybrid.estimator import FAMILIES
+from earmark_training.mixing.sound import Sound
+from earmark_training.mixing.stage import ABSENT, PRESENT, UNSURE, Stage
+from earmark_training.onnx_graph import GraphBuilder
+from earmark_training.settings import GmmSettings, SvmSettings
+from media import EXAMPLE, RATE, clip, programme, tone, wav
+
+NAME = "Sirène, <b>"
+QUICK = ("--hours", 0.25, "--components", 3, "--svm-vectors", 400, "--lambda", 0.01)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return three_classes(tmp_path_factory.mktemp("corpus"), NAME)
+
+
+@pytest.fixture(scope="module")
+def trained(corpus, tmp_path_factory):
+    output = tmp_path_factory.mktemp("trained") / "bundle"
+    ended = serving.earmark("train", corpus, "--output", output, "--jobs", 2, *QUICK)
+    assert ended.returncode == 0, ended.stderr
+    assert "Composing scenes" in ended.stderr
+    return output
+
+
+@pytest.fixture(scope="module")
+def unheard(tmp_path_factory):
+    """The programme, then from 20 s to about 23 s a siren that no corpus holds."""
+    path = tmp_path_factory.mktemp("unheard") / "unheard.wav"
+    path.write_bytes(wav(np.concatenate([programme(), siren(100), programme()[: 2 * RATE]])))
+    return path
+
+
+def assert_hears_the_siren_only_where_it_is(segments):
+    found = [segment for segment in segments if segment.label == NAME]
+    assert any(segment.start < 21 and segment.end > 21.5 for segment in found)
+    assert sum(max(0, min(segment.end, 19) - segment.start) for segment in found) < 1.5
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("model", ["gmm", "svm", "hybrid"])
+def test_a_folder_per_class_trains_models_that_find_the_class(trained, unheard, model):
+    assert_hears_the_siren_only_where_it_is(
+        earmark.detect(unheard, bundle=trained, model=model).segments
+    )
+
+
+def test_the_seed_alone_decides_the_bundle(corpus, trained, tmp_path):
+    serving.earmark(
+        "train", corpus, "--output", tmp_path / "again", "--jobs", 1, "--model", "svm", *QUICK
+    )
+    (again,) = load_bundle(tmp_path / "again").manifest.models
+    (first,) = (entry for entry in load_bundle(trained).manifest.models if entry.name == "svm")
+    assert (again.rules, again.training) == (first.rules, first.training)
+
+
+def test_a_failed_or_killed_run_leaves_the_old_bundle_whole(corpus, trained, tmp_path):
+    output = shutil.copytree(trained, tmp_path / "bundle")
+    broken = shutil.copytree(corpus, tmp_path / "broken")
+    (broken / "speech" / "0.wav").write_text("not audio")
+    ended = serving.earmark("train", broken, "--output", output, "--jobs", 1)
+    assert (ended.returncode, "0.wav: This is not an audio" in ended.stderr) == (2, True)
+    command = [sys.executable, "-m", "earmark", "train", corpus, "--output", output, "--jobs", "1"]
+    with subprocess.Popen(
+        [*command, "--work-dir", tmp_path / "work"], stderr=subprocess.PIPE
+    ) as process:
+        next(line for line in process.stderr if b"Composing" in line)
+        process.send_signal(signal.SIGKILL)
+    assert contents(output) == contents(trained)
+
+
+def test_extending_adds_a_class_and_leaves_the_built_in_labels_unchanged(unheard, tmp_path):
+    corpus = write_classes(tmp_path / "corpus", {NAME: [siren(seed) for seed in range(6)]})
+    # With a module of that name that cannot load, any use of PyTorch would fail the run.
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    arguments = ("--extend", "--unlabelled", EXAMPLE, "--output", tmp_path / "bundle")
+    ended = serving.earmark("train", corpus, *arguments, env={"PYTHONPATH": str(tmp_path)})
+    assert ended.returncode == 0, ended.stderr
+    extended, shipped = (
+        earmark.detect(unheard, bundle=b, scores=True) for b in (tmp_path / "bundle", None)
+    )
+    assert_hears_the_siren_only_where_it_is(extended.segments)
+    for ours, theirs in zip(extended.results, shipped.results, strict=True):
+        assert [s for s in ours.segments if s.label != NAME] == theirs.segments
+        assert theirs.scores.values.items() <= ours.scores.values.items()
+
+
+def test_evaluation_counts_hits_misses_and_false_alarms_and_keeps_names_as_text(
+    programme_file, tmp_path
+):
+    shutil.copy(programme_file, tmp_path / "<img src=x>.wav")
+    # The music is left out, and a second, silent stretch of speech is claimed.
+    (tmp_path / "<img src=x>.txt").write_text("2\t8\tspeech\n18.5\t20\tspeech\n0\t1\tmusic\n")
+    report = tmp_path / "report.html"
+    ended = serving.earmark("evaluate", tmp_path, "--format", "json", "--report", report)
+    speech, music = json.loads(ended.stdout)["models"]["tcn"]["labels"].values()
+    assert (speech["event_precision"], speech["event_recall"], speech["false_alarms_per_hour"]) == (
+        100,
+        50,
+        0,
+    )
+    assert speech["frame_recall"] == pytest.approx(80, abs=6)
+    assert (music["frame_f1"], music["false_alarms_per_hour"]) == (0, pytest.approx(180, abs=1))
+    page = report.read_text()
+    assert ("False music" in page, "&lt;img src=x&gt;.wav" in page, "<img src=x>" in page) == (
+        True,
+        True,
+        False,
+    )
+    assert page.count('src="') == page.count('src="data:') > 4
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    """Speech, music, and a mixture with digital silence to score, all standardised alike."""
+    parts = [
+        clip("speech-vm-opts"),
+        clip("music-macroform-cold_day"),
+        np.r_[programme(), np.zeros(5 * RATE, "f4")],
+    ]
+    speech, music, probe = (features_of(part, "summary")[:, ::3] for part in parts)
+    both = np.vstack([speech, music])
+    return [(part - both.mean(axis=0)) / both.std(axis=0) for part in (speech, music, probe)]
+
+
+def fit_any_hybrid(inside, outside, family):
+    truth = np.repeat([1, 0], [len(inside), len(outside)])
+    return HybridDetector(HybridClassifier(family, lam=1).fit(np.vstack([inside, outside]), truth))
+
+
+FITS = {
+    **{
+        f"gmm {c}": partial(fit_gmm, settings=GmmSettings(covariance=c), seed=0)
+        for c in ("full", "diag")
+    },
+    **{
+        f"svm {k} {r}": partial(
+            fit_svm, settings=SvmSettings(kernel=k, reduction=r, vectors=30), seed=0
+        )
+        for k, r in (("rbf", "vq"), ("rbf", "subsample"), ("linear", "vq"), ("poly", "subsample"))
+    },
+    **{f"hybrid {family}": partial(fit_any_hybrid, family=family) for family in FAMILIES},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "writer"),
+    [
+        (name, w)
+        for name in FITS
+        for w in ("write_fast", "write_reference")
+        if "hybrid" not in name or w == "write_fast"
+    ],
+)
+def test_each_export_scores_as_its_estimator_does_even_on_silence(vectors, name, writer):
+    speech, music, probe = vectors
+    detector, graph = FITS[name](speech, music), GraphBuilder()
+    graph.op("Identity", getattr(detector, writer)(graph, "features"), output="scores")
+    exported = Graph(graph.model([probe.shape[1]], {"scores": 1}).SerializeToString()).run(probe)
+    np.testing.assert_allclose(exported[:, 0], detector.margins(probe), rtol=2e-3, atol=2e-3)
+    assert np.median(detector.margins(speech)) > 0 > np.median(detector.margins(music))
+
+
+def test_a_scenes_truth_follows_its_sounds_and_doubts_the_inaudible():
+    stage, beep = Stage(), tone(3) * 2
+    stage.place(
+        Sound(beep, (Span("a", 0, 3), Span("b", 1, 2, sure=False)), ""),
+        at_s=1,
+        level_db=0,
+        far=False,
+    )
+    stage.place(Sound(beep, (Span("c", 0, 3),), ""), at_s=2.5, level_db=-40, far=True)
+    truth = stage.truth(["a", "b", "c"])
+    assert [truth[int(t / 0.096)].tolist() for t in (0.5, 1.5, 2.8, 5)] == [
+        [ABSENT, ABSENT, ABSENT],
+        [PRESENT, ABSENT, ABSENT],
+        [PRESENT, UNSURE, UNSURE],
+        [ABSENT, ABSENT, PRESENT],
+    ]
+
+
+def test_whole_groups_or_datasets_are_held_out_and_every_label_is_on_both_sides(tmp_path):
+    clips = [
+        Clip(
+            tmp_path,
+            (Span("rare" if n < 3 else "common"),),
+            group=str(n // 2),
+            dataset=str(n % 100 // 50),
+        )
+        for n in range(100)
+    ]
+    held = held_out_groups(clips, ["rare", "common"], seed=0)
+    assert (len(held & {"0", "1"}), 3 <= len(held) <= 6) == (1, True)
+    assert held_out_groups(clips, ["common"], seed=0, datasets=["1"]) == {
+        str(n) for n in range(25, 50)
+    }
+
+
+def test_the_threshold_is_the_middle_of_the_plateau_not_its_edge():
+    truth = np.int8([[0] * 80 + [1] * 80] * 4)
+    rule, scores = choose_rule(np.where(truth, 0.7, 0.3).astype("f4"), truth, "x")
+    assert (rule.threshold, scores["f1"]) == (pytest.approx(0.5, abs=0.03), 100)

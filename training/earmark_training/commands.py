@@ -1,0 +1,188 @@
+"""`earmark train` and `earmark evaluate`. The libraries they need load only when they run."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from earmark.detection.bundle import load_bundle
+from earmark.errors import InvalidOptionError
+from earmark.processes.pool import usable_cores
+from earmark_training.settings import (
+    Covariance,
+    GmmSettings,
+    HybridSettings,
+    Kernel,
+    Reduction,
+    Settings,
+    SvmSettings,
+)
+
+_CLASSIC = ("gmm", "svm", "hybrid")
+_TUNING = "Tuning"
+
+Corpora = Annotated[
+    list[Path],
+    typer.Argument(metavar="CORPUS...", help="Folders of labelled audio, or tables of labels."),
+]
+
+
+def _require(module: str, extra: str) -> None:
+    if not find_spec(module):
+        raise InvalidOptionError(
+            f"This needs {module}, which a serving install leaves out. "
+            f"In Earmark's folder, run: pip install '.[{extra}]'"
+        )
+
+
+def train(
+    corpora: Corpora,
+    output: Annotated[Path, typer.Option(help="The bundle to write, or to replace.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="gmm, svm, hybrid or tcn. Repeatable. Default: all but tcn."),
+    ] = None,
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Add new classes to a bundle, from few clips.")
+    ] = False,
+    bundle: Annotated[
+        Path | None, typer.Option(help="The bundle to extend. Default: the shipped one.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        typer.Option("--unlabelled", "--unlabeled", help="Audio without labels, for --extend."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Default: one per core.")] = None,
+    work_dir: Annotated[
+        Path | None,
+        typer.Option(
+            help="Keeps scenes and checkpoints, so that a rerun resumes. Default: OUTPUT.work for tcn."
+        ),
+    ] = None,
+    hours: Annotated[
+        float | None,
+        typer.Option(
+            min=0.05, help="Hours of scenes for gmm, svm and hybrid.", rich_help_panel=_TUNING
+        ),
+    ] = None,
+    tcn_hours: Annotated[float | None, typer.Option(min=0.05, rich_help_panel=_TUNING)] = None,
+    tcn_updates: Annotated[int | None, typer.Option(min=1, rich_help_panel=_TUNING)] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(help="Validate on this whole dataset. Repeatable.", rich_help_panel=_TUNING),
+    ] = None,
+    components: Annotated[
+        int, typer.Option(min=1, rich_help_panel=_TUNING)
+    ] = GmmSettings.components,
+    covariance: Annotated[
+        Covariance, typer.Option(rich_help_panel=_TUNING)
+    ] = GmmSettings.covariance,
+    kernel: Annotated[Kernel, typer.Option(rich_help_panel=_TUNING)] = SvmSettings.kernel,
+    reduction: Annotated[Reduction, typer.Option(rich_help_panel=_TUNING)] = SvmSettings.reduction,
+    svm_vectors: Annotated[
+        int, typer.Option(min=10, rich_help_panel=_TUNING)
+    ] = SvmSettings.vectors,
+    lam: Annotated[
+        str,
+        typer.Option(
+            "--lambda",
+            help="The hybrid's weight: a number, inf, cv or closed-form.",
+            rich_help_panel=_TUNING,
+        ),
+    ] = "cv",
+) -> None:
+    """Train detectors on labelled audio, and save them as a bundle."""
+    models = _chosen_models(model or _CLASSIC)
+    if extend and model:
+        raise InvalidOptionError("--extend builds on the bundle's tcn. Leave out --model.")
+    if not extend and (bundle or unlabelled):
+        raise InvalidOptionError(
+            "--bundle and --unlabelled belong to --extend. Add it, or drop them."
+        )
+    _require("sklearn", "training")
+    if "tcn" in models:
+        _require("torch", "neural")
+        work_dir = work_dir or output.resolve().with_name(f"{output.resolve().name}.work")
+    from earmark_training.corpus import read_corpora
+
+    base = load_bundle(bundle) if extend else None
+    clips = read_corpora(corpora, known=base.manifest.labels) if base else read_corpora(corpora)
+    with nullcontext(work_dir) if work_dir else tempfile.TemporaryDirectory() as folder:
+        settings = Settings(
+            models=models,
+            work_dir=Path(folder),
+            seed=seed,
+            jobs=jobs or usable_cores(),
+            hours=hours,
+            tcn_hours=tcn_hours,
+            tcn_updates=tcn_updates,
+            held_out_datasets=tuple(hold_out or ()),
+            gmm=GmmSettings(components=components, covariance=covariance),
+            svm=SvmSettings(kernel=kernel, reduction=reduction, vectors=svm_vectors),
+            hybrid=HybridSettings(lam=_weight(lam)),
+        )
+        if base:
+            from earmark_training.extend import extend as extend_bundle
+
+            trained = extend_bundle(clips, base, output, settings, unlabelled=unlabelled or ())
+        else:
+            from earmark_training.train import train as train_bundle
+
+            trained = train_bundle(clips, output, settings)
+    for entry in (model.entry for model in trained):
+        found = ", ".join(f"{label} {scores['f1']:.1f}" for label, scores in entry.scores.items())
+        print(f"{entry.name}: held-out F1 {found}")
+    print(f"Saved {output}. Use it with --bundle or EARMARK_BUNDLE.")
+
+
+def _chosen_models(names: Sequence[str]) -> tuple[str, ...]:
+    from earmark.detection.plan import find_name
+
+    return tuple(find_name("model", name, (*_CLASSIC, "tcn")) for name in names)
+
+
+def _weight(text: str) -> float | str:
+    if text in ("cv", "closed-form"):
+        return text
+    try:
+        if float(text) >= 0:
+            return float(text)
+    except ValueError:
+        pass
+    raise InvalidOptionError(
+        f"--lambda is {text!r}. Give a number from 0 up, inf, cv or closed-form."
+    )
+
+
+def evaluate(
+    corpora: Corpora,
+    bundle: Annotated[
+        Path | None, typer.Option(envvar="EARMARK_BUNDLE", help="Default: the shipped one.")
+    ] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Score only these. Repeatable.")] = None,
+    split: Annotated[
+        str, typer.Option(help="Which rows, where the corpus has a split column.")
+    ] = "dev",
+    report: Annotated[Path, typer.Option(help="The HTML report to write.")] = Path(
+        "earmark-report.html"
+    ),
+    format: Annotated[Literal["table", "json"], typer.Option()] = "table",
+) -> None:
+    """Score a bundle on labelled audio, and write a report with curves and the worst errors."""
+    _require("sklearn", "training")
+    from earmark_training.corpus import read_corpora
+    from earmark_training.evaluation.report import print_scores, write_report
+    from earmark_training.evaluation.run import evaluate_bundle
+
+    if not report.parent.is_dir() or report.is_dir():
+        raise InvalidOptionError(f"Cannot write {report}. Name a file in a folder that exists.")
+    loaded = load_bundle(bundle)
+    clips = read_corpora(corpora, split=split, known=loaded.manifest.labels)
+    evaluation = evaluate_bundle(loaded, clips, models=model or [])
+    print_scores(evaluation, as_json=format == "json")
+    write_report(evaluation, report)

@@ -1,0 +1,1 @@
+"""`earmark evaluate`: how well a bundle does on labelled audio."""

@@ -1,0 +1,64 @@
+"""Runs a bundle over a corpus, exactly as the service would."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from earmark.audio import read_samples
+from earmark.detection.bundle import Bundle
+from earmark.detection.detector import Detector
+from earmark.detection.plan import plan_models
+from earmark.errors import EarmarkError
+from earmark.files import open_file
+from earmark.options import Options
+from earmark.usage import usage_of
+from earmark_training.corpus import Clip, labels_of
+from earmark_training.errors import CorpusError
+from earmark_training.evaluation.measures import Tally
+from earmark_training.pieces import timed_spans
+from earmark_training.progress import counted, say
+
+
+@dataclass
+class Evaluation:
+    recordings: int
+    audio_s: float = 0.0
+    tallies: dict[str, dict[str, Tally]] = field(default_factory=dict)  # by model, then label
+    seconds: dict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
+
+    def model_seconds(self, model: str) -> float:
+        return self.seconds["inference", model] + self.seconds["segmentation", model]
+
+
+def evaluate_bundle(bundle: Bundle, clips: Sequence[Clip], *, models: list[str]) -> Evaluation:
+    """Scores the labels that corpus and bundle share. A corpus says nothing of the others."""
+    labels = [label for label in labels_of(clips) if label in bundle.manifest.labels]
+    if not labels:
+        raise CorpusError(
+            f"The corpus labels {', '.join(labels_of(clips)) or 'nothing'}, and the bundle detects "
+            f"{', '.join(bundle.manifest.labels)}. Choose a --bundle that shares a label."
+        )
+    if unknown := [label for label in labels_of(clips) if label not in labels]:
+        say(f"The bundle has no detector for {', '.join(unknown)}.")
+    options = Options(model=models, label=labels, scores=True)
+    plan_models(bundle.manifest, options)
+    detector, evaluation = Detector(bundle), Evaluation(len(clips))
+    for clip in counted(clips, total=len(clips), task="Evaluating"):
+        try:
+            with open_file(clip.path) as file:
+                analysis = detector.analyse(file, name=clip.path.name, options=options)
+        except EarmarkError as error:
+            raise CorpusError(f"{clip.path}: {error}") from error
+        spans = timed_spans(clip, analysis.audio.duration, partial(read_samples, clip.path))
+        evaluation.audio_s += analysis.audio.duration
+        for measure, seconds in usage_of(analysis).items():
+            evaluation.seconds[measure] += seconds
+        for result in analysis.results:
+            assert result.scores
+            tallies = evaluation.tallies.setdefault(result.model, {})
+            for label, scores in result.scores.values.items():
+                own = [span for span in spans if span.label == label]
+                segments = [segment for segment in result.segments if segment.label == label]
+                tallies.setdefault(label, Tally()).add(clip.path, label, own, segments, scores)
+    return evaluation
