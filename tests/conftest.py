@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from media import programme, wav
 from serving import Server
@@ -15,7 +16,9 @@ def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("EARMARK_")]:
             patch.delenv(name)
-        yield
+        # BLAS threads would only spin against the servers under test.
+        with threadpool_limits(1):
+            yield
 
 
 @pytest.fixture(scope="session")

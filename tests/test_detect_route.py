@@ -90,7 +90,7 @@ def test_bad_input_gets_a_problem_that_names_the_cause(server, content, params, 
             {"content": AUDIO, "headers": {"Content-Type": "multipart/form-data; boundary=b"}},
             400,
             "bad_request",
-            "malformed",
+            "client build the form",
         ),
     ],
 )

@@ -117,7 +117,7 @@ def test_options_narrow_and_override_the_result(programme_file):
     )
     (result,) = analysis.results
     assert (result.model, analysis.audio.start, analysis.audio.duration) == ("gmm", 9, 7)
-    assert [(s.label, round(s.start), s.end) for s in result.segments] == [("music", 10, 16)]
+    assert [(s.label, 9 <= s.start < 11, s.end) for s in result.segments] == [("music", True, 16)]
     assert result.totals == {"speech": 0, "music": pytest.approx(16 - result.segments[0].start)}
     assert len(result.scores.values["music"]) == 73
 

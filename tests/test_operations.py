@@ -46,7 +46,7 @@ def test_limits_hold_without_a_stated_size_and_leave_nothing_on_disk(strict):
         strict.http.post("/v1/detect", content=iter([bytes(2**20)] * 3)), 413, "too_large", "1 MB"
     )
     assert_problem(strict.detect(bytes(2**20 + 1)), 413, "too_large", "EARMARK_MAX_UPLOAD_MB")
-    assert_problem(strict.detect(LONG), 413, "too_long", "60 s")
+    assert_problem(strict.detect(long_silence(0.5)), 413, "too_long", "60 s")
     assert_problem(
         strict.submit([("a", SHORT), ("big", bytes(2**20 + 1))]), 413, "too_large", "'big'"
     )

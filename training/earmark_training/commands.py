@@ -60,9 +60,7 @@ def train(
     jobs: Annotated[int | None, typer.Option(min=1, help="Default: one per core.")] = None,
     work_dir: Annotated[
         Path | None,
-        typer.Option(
-            help="Keeps scenes and checkpoints, so that a rerun resumes. Default: OUTPUT.work for tcn."
-        ),
+        typer.Option(help="Keeps scenes and checkpoints for a rerun. Default for tcn: OUTPUT.work"),
     ] = None,
     hours: Annotated[
         float | None,

@@ -28,11 +28,12 @@ def train(clips: Sequence[Clip], output: Path, settings: Settings) -> list[Train
     labels = labels_of(clips)
     if not labels:
         raise CorpusError("No clip has a label. Label the sounds that you want to detect.")
-    with threadpool_limits(settings.jobs):
-        material = prepare(clips, labels, settings)
+    material = prepare(clips, labels, settings)
+    # On these small matrices, more threads only spin.
+    with threadpool_limits(1):
         models = list(_classic_models(material, labels, settings))
-        if "tcn" in settings.models:
-            models.append(_tcn(material, labels, settings))
+    if "tcn" in settings.models:
+        models.append(_tcn(material, labels, settings))
     models.sort(key=lambda model: -model.mean_f1)
     save_bundle(output, labels, models)
     return models

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from earmark.errors import EarmarkError, StoreError
+from earmark.errors import StoreError
 from earmark.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class BatchLink:
         while self._node is None and not self._stopping.is_set():
             try:
                 self._node = Node(settings, bundle_folder)
-            except EarmarkError as error:
+            except Exception as error:  # noqa: BLE001 - any cause leaves single requests working
                 if str(error) != self._cause:
                     _log.error("batches are unavailable, and will be tried again", cause=str(error))
                 self._cause = str(error)

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
 from dbos import DBOSClient, EnqueueOptions, WorkflowSerializationFormat
-from dbos.error import DBOSException
+from dbos import error as dbos_errors
 
 from earmark.batches.database import open_database, transaction
 from earmark.batches.storage import open_storage
@@ -22,7 +22,7 @@ class Store:
         try:
             self.storage = open_storage(settings)
             self.engine = open_database(settings)
-        except (OSError, DBOSException, sa.exc.DBAPIError) as error:
+        except (OSError, dbos_errors.DBOSException, sa.exc.DBAPIError) as error:
             raise StoreError(
                 f"The batch store cannot be opened ({error}). "
                 "Set EARMARK_DATA_DIR to a folder that this user may write to."

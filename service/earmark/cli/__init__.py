@@ -31,7 +31,7 @@ def _root(
 
 
 def main() -> None:
-    # Set before NumPy loads: its threads would only spin. The trainer sets its own number.
+    # Set before NumPy loads: its threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from earmark.cli.detect import detect
     from earmark.cli.serve import serve, worker

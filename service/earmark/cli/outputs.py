@@ -19,6 +19,13 @@ from earmark.results import Analysis
 _JOINABLE = (Format.JSON, Format.CSV, Format.RTTM, Format.LABEL_STUDIO)
 
 
+def _check_joinable(format: Format | None) -> None:
+    if format and format not in _JOINABLE:
+        raise InvalidOptionError(
+            f"The format {format} holds one recording, and there are several. Add --output-dir."
+        )
+
+
 class Outputs:
     """Without a format, results are shown as tables. `plot` holds the options of the analysis."""
 
@@ -34,11 +41,8 @@ class Outputs:
             raise InvalidOptionError(
                 "--plot needs Matplotlib. In Earmark's folder, run: pip install '.[plot]'"
             )
-        several = sum(item.expected for item in inputs) > 1
-        if format and not folder and several and format not in _JOINABLE:
-            raise InvalidOptionError(
-                f"The format {format} holds one recording, and there are several. Add --output-dir."
-            )
+        if not folder and sum(item.expected for item in inputs) > 1:
+            _check_joinable(format)
         if folder:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -83,6 +87,8 @@ class Outputs:
             self._print(json.dumps(self._tasks, ensure_ascii=False) + "\n")
 
     def _print(self, text: str) -> None:
+        if self._printed:  # a file without a known extension may turn out to be audio too
+            _check_joinable(self._format)
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
         self._printed = True

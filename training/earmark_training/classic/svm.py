@@ -39,7 +39,8 @@ class SvmDetector:
     def write_reference(self, graph: GraphBuilder, vectors: str) -> str:
         """The margins as a column, through skl2onnx's `SVMClassifier` node."""
         model = convert(self.machine, {"zipmap": False})
-        return graph.op("Gather", graph.include(model, vectors, "probabilities")[0], [1], axis=1)
+        # Without probabilities, the first column is the margin and the second its negative.
+        return graph.op("Gather", graph.include(model, vectors, "probabilities")[0], [0], axis=1)
 
     def write_fast(self, graph: GraphBuilder, vectors: str) -> str:
         """The same as matrix products, which ONNX Runtime runs many times faster."""

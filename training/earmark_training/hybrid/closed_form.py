@@ -21,13 +21,13 @@ from earmark_training.hybrid.objective import Objective
 @dataclass(frozen=True)
 class Formula:
     curvature: float  # tr{V Vx^-1}
-    rank: int
+    overlap: float  # of the two losses' gradients: d, for a correct conditional model
     bias: float  # 2 B . (mu - mu_xy)
     misfit: float  # the denominator
 
     @property
     def gain(self) -> float:
-        return self.curvature - self.rank + self.bias
+        return self.curvature - self.overlap + self.bias
 
     @property
     def strength(self) -> float:
@@ -46,7 +46,7 @@ def formula(
     bias = inverse @ (rows.T @ (spread * leverage * (posterior - 0.5)))
     return Formula(
         curvature=float(np.trace(joint_curvature @ inverse)),
-        rank=round(np.trace(curvature @ inverse)),
+        overlap=float(np.trace(curvature @ inverse)),
         bias=float(2 * bias @ joint_slope),
         misfit=float(joint_slope @ inverse @ joint_slope),
     )

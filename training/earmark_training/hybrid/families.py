@@ -128,8 +128,8 @@ class NaiveBayes(Family):
         return linear, np.zeros_like(linear), intercepts - linear @ self._centre
 
     def _unpack(self, parameters: Array) -> tuple[Array, Array]:
-        weights, log_precisions = np.split(parameters, [np.prod(self._shape)])
-        return weights.reshape(self._shape), np.exp(log_precisions)
+        count = self._shape[0] * self._shape[1]
+        return parameters[:count].reshape(self._shape), np.exp(parameters[count:])
 
     def _means(self, weights: Array, precisions: Array) -> Array:
         means: Array = expit(weights)

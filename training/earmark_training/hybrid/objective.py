@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax
 
 from earmark_training.hybrid.families import Array, Family, Terms
 
@@ -55,8 +55,9 @@ class Objective:
                 loss += weight * (highest + np.log(sums)).sum()
                 d_coefficients += weight * (shares @ rows)
                 d_intercepts += weight * shares.sum(axis=1)
-        loss += joint * (logsumexp(intercepts + terms.normalisers) + terms.shared)
-        d_normalisers = joint * softmax(intercepts + terms.normalisers)
+        log_partition = np.logaddexp.reduce(intercepts + terms.normalisers)
+        loss += joint * (log_partition + terms.shared)
+        d_normalisers = joint * np.exp(intercepts + terms.normalisers - log_partition)
         d_parameters = self.family.backward(parameters, Terms(d_coefficients, d_normalisers, joint))
         return float(loss), np.concatenate([d_intercepts + d_normalisers, d_parameters])
 

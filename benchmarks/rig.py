@@ -1,0 +1,183 @@
+"""Long recordings, and Earmark processes on loopback, for the benchmarks."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import av
+import httpx
+import numpy as np
+import psutil
+import soxr
+
+from benchmarks.material import recordings
+from earmark.arrays import Floats
+from earmark.audio import read_samples
+from earmark.clock import SAMPLE_RATE
+
+EARMARK = [sys.executable, "-m", "earmark"]
+CODECS = {".wav": "pcm_s16le", ".mp3": "libmp3lame", ".flac": "flac"}
+
+
+def shows(material: Path, minutes: int) -> Floats:
+    """The first minutes of the benchmark's two-minute shows, end to end."""
+    return np.concatenate([read_samples(p) for p in recordings(material, "shows")[: minutes // 2]])
+
+
+def write_audio(
+    path: Path, samples: Floats, *, stereo_rate: int | None = None, repeats: int = 1
+) -> Path:
+    """16 kHz mono, or stereo at `stereo_rate`. MP3 is 128 kbit/s."""
+    channels, rate, layout = samples[None], SAMPLE_RATE, "mono"
+    if stereo_rate:
+        left = soxr.resample(samples, SAMPLE_RATE, stereo_rate)
+        channels, rate, layout = np.stack([left, np.roll(left, 9)]), stereo_rate, "stereo"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(
+            CODECS[path.suffix], rate, {"compression_level": "7"}, layout=layout
+        )
+        assert isinstance(stream, av.AudioStream)
+        stream.bit_rate = 128_000
+        for _ in range(repeats):
+            frame = av.AudioFrame.from_ndarray(channels, "fltp", layout)
+            frame.sample_rate = rate
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def fastest_s(action: Callable[[], object], *, tries: int) -> float:
+    """The quickest of several runs: noise on a shared machine only ever adds time."""
+    times = []
+    for _ in range(tries):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def run(*command: object, cores: Sequence[int] = ()) -> str:
+    pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
+    words = [*pinning, *map(str, command)]
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+
+
+def wait_for(
+    condition: Callable[[], object], *, seconds: float = 900, every_s: float = 0.01
+) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"nothing happened for {seconds} s")
+        time.sleep(every_s)
+
+
+class Node:
+    """One `earmark` process that can be killed and started again. Settings are keywords."""
+
+    def __init__(
+        self, folder: Path, *arguments: object, cores: Sequence[int] = (), **settings: object
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
+        pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
+        self._command = [*pinning, *EARMARK, *map(str, arguments)]
+        settings = {"data_dir": folder / "data", **settings}
+        self._environment = os.environ | {
+            f"EARMARK_{k.upper()}": str(v) for k, v in settings.items()
+        }
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self._command, env=self._environment, stderr=log)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def family(self) -> list[psutil.Process]:
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def memory_mb(self) -> float:
+        """Resident memory of the process and its children, with shared pages counted in each."""
+        total = 0
+        for member in self.family():
+            with suppress(psutil.NoSuchProcess):
+                total += member.memory_info().rss
+        return total / 2**20
+
+    @contextmanager
+    def watching_memory(self) -> Iterator[list[float]]:
+        readings, done = [self.memory_mb()], threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.05):
+                readings.append(self.memory_mb())
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield readings
+        finally:
+            done.set()
+
+    def close(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+
+class Server(Node):
+    def __init__(self, folder: Path, *, cores: Sequence[int] = (), **settings: object) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=900, trust_env=False)
+        super().__init__(folder, "serve", "--port", self.port, cores=cores, **settings)
+
+    def start(self) -> None:
+        super().start()
+        wait_for(self._answers, seconds=60)
+
+    def _answers(self) -> bool:
+        with suppress(httpx.TransportError):
+            return self.http.get("/healthz").is_success
+        return False
+
+    def settle(self) -> None:
+        """Wait until the batch store has opened too, so that it disturbs no timing."""
+        self.http.get("/v1/batches").raise_for_status()
+
+    def curl(self, file: Path, query: str = "") -> str:
+        """Through curl, whose own cost is slight."""
+        return run(
+            "curl",
+            "-sS",
+            "--noproxy",
+            "*",
+            "--fail-with-body",
+            "-F",
+            f"file=@{file}",
+            f"{self.url}/v1/detect?{query}",
+        )
+
+    def submit(self, contents: Sequence[bytes], **options: str) -> str:
+        files = [("files", (str(index), content)) for index, content in enumerate(contents)]
+        return str(
+            self.http.post("/v1/batches", files=files, params=options)
+            .raise_for_status()
+            .json()["id"]
+        )
+
+    def summary(self, batch_id: str) -> Any:
+        return self.http.get(f"/v1/batches/{batch_id}?limit=0").json()
+
+    def finish(self, batch_id: str) -> None:
+        wait_for(lambda: self.summary(batch_id)["state"] == "done", every_s=0.1)
