@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.records import publish, table, verdict
-from benchmarks.rig import Node, Server, wait_for, write_audio
+from benchmarks.rig import Node, Server, write_audio
 from benchmarks.service import EXAMPLE
 from earmark.audio import read_samples
 from earmark.clock import SAMPLE_RATE
@@ -33,9 +33,8 @@ def trial(work: Path, contents: list[bytes], **settings: object) -> tuple[int, i
         batch_id = server.submit([contents[n % DIFFERENT] for n in range(FILES)], model="tcn")
         for kill in range(KILLS):
             share = 0.7 * (kill + rng.random()) / KILLS
-            wait_for(
-                lambda share=share: server.summary(batch_id)["progress"] >= share, every_s=0.03
-            )  # type: ignore[misc]
+            while server.summary(batch_id)["progress"] < share:
+                time.sleep(0.03)
             if server.summary(batch_id)["state"] == "done":
                 raise SystemExit(f"The batch ended before kill {kill + 1}, so this proves nothing.")
             victim = rng.choice([server, worker])

@@ -32,7 +32,7 @@ EVENT_GAPS_S = (0.3, 0.8)
 LIVE_DELAY_S = 0.8
 LIVE_MIN_DURATION_S = 0.45
 # The dev clips hold no mixtures, but they do hold the coughs and cries that the other sets lack.
-WEIGHTS = {"shows": 0.45, "real": 0.4, "dev": 0.15}
+WEIGHTS = {"shows": 0.45, "real": 0.45, "dev": 0.1}
 APART_STEPS = 20
 
 
@@ -91,7 +91,7 @@ def shapes(label: str, base: Rule, *, live: bool) -> Iterator[Rule]:
 
 def best_rule(tracks: dict[str, Track], candidates: Iterator[Rule], scorer: ModuleType) -> Rule:
     """A threshold is judged with its two neighbours on each side, so a lucky peak cannot win."""
-    best = []
+    best: list[tuple[float, Rule]] = []
     for shape in candidates:
         rules = [shape.model_copy(update={"threshold": threshold}) for threshold in THRESHOLDS]
         merits = [
@@ -108,7 +108,7 @@ def main() -> None:
     args = parser.parse_args()
     scorer, bundle = load_scorer(args.material), load_bundle(args.bundle)
     tracks = gather(args.material, args.bundle, scorer)
-    models = []
+    models: list[TrainedModel] = []
     for entry in bundle.manifest.models:
         rules = {}
         for label, base in entry.rules.items():

@@ -1,7 +1,7 @@
 """Arias's tables 1 to 3, and what covariance, reduction and each modulation feature are worth."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -60,15 +60,14 @@ class Trial:
 
 
 class Bench:
-    """Fits on four fifths of the `train` scenes, calibrates on the rest, and scores on `dev`."""
+    """Fits on the `train` scenes, calibrates on the held-out ones, and scores on `dev`."""
 
-    def __init__(self, train: Scenes, test: Scenes) -> None:
-        cut = 4 * len(train.truth) // 5
-        self._fit, self._calibration = (
-            Scenes(train.features[part], train.truth[part], train.kinds[part], "")
-            for part in (slice(cut), slice(cut, None))
+    def __init__(self, scenes: Mapping[str, Scenes]) -> None:
+        self._fit, self._calibration, self._test = (
+            scenes["train"],
+            scenes["held out"],
+            scenes["dev"],
         )
-        self._test = test
         self._projection = fit_projection(self._fit, dimensions=GmmSettings.dimensions)
 
     def trial(self, fit: Fit, label: str) -> Trial:
@@ -96,15 +95,15 @@ class Bench:
         )
 
 
-def with_features(scenes: Scenes, names: Collection[str]) -> Scenes:
+def with_features(scenes: Mapping[str, Scenes], names: Collection[str]) -> dict[str, Scenes]:
     parts = summary_parts(np.zeros((1, 6, 2 + CEPSTRA + FINE_BINS), np.float32))
     kept = np.concatenate([np.full(values.size, name in names) for name, values in parts.items()])
-    return replace(scenes, features=scenes.features[..., kept])
+    return {name: replace(own, features=own.features[..., kept]) for name, own in scenes.items()}
 
 
 def run(setting: Setting) -> None:
-    train, test = setting.scenes["train"], setting.scenes["dev"]
-    bench, shrink = Bench(train, test), 25 if setting.tiny else 1
+    test = setting.scenes["dev"]
+    bench, shrink = Bench(setting.scenes), 25 if setting.tiny else 1
     gmm = GmmSettings(components=2 if setting.tiny else 16)
     svm = SvmSettings(vectors=2500 // shrink)
     fits: dict[str, Fit] = {
@@ -177,8 +176,7 @@ def run(setting: Setting) -> None:
         ),
     )
     benches = {
-        name: Bench(with_features(train, own), with_features(test, own))
-        for name, own in FEATURE_SETS.items()
+        name: Bench(with_features(setting.scenes, own)) for name, own in FEATURE_SETS.items()
     }
     for name, own in (benches | {"All of Earmark's": bench}).items():
         rows.append(

@@ -11,6 +11,7 @@ from benchmarks.records import publish, table
 from earmark_training.classic.vectors import summary_of
 from earmark_training.corpus import read_corpus
 from earmark_training.corpus.clips import BUILT_IN
+from earmark_training.holdout import held_out_groups
 from earmark_training.library import store_clips
 from earmark_training.pieces import into_pieces
 from earmark_training.scenes import SceneMaker, Scenes
@@ -29,17 +30,23 @@ class Setting:
 
     @cached_property
     def scenes(self) -> dict[str, Scenes]:
-        """Scenes composed from each split, with the built-in labels as columns."""
-        found = {}
-        for seed, split in enumerate(("train", "dev")):
-            clips = into_pieces(
-                store_clips(read_corpus(self.corpus, split=split), self.work, jobs=1)
+        """Scenes of `train`, of groups `held out` from it, and of `dev`."""
+        train, dev = (
+            into_pieces(store_clips(read_corpus(self.corpus, split=split), self.work, jobs=1))
+            for split in ("train", "dev")
+        )
+        held = held_out_groups([stored.clip for stored in train], BUILT_IN, seed=0)
+        parts = {
+            "train": ([stored for stored in train if stored.clip.group not in held], HOURS),
+            "held out": ([stored for stored in train if stored.clip.group in held], HOURS / 3),
+            "dev": (dev, HOURS),
+        }
+        return {
+            name: SceneMaker(clips, BUILT_IN, (seed,), self.work, jobs=1).make(
+                summary_of, hours=0.15 if self.tiny else hours, task=f"Composing {name}"
             )
-            maker = SceneMaker(clips, BUILT_IN, (seed,), self.work, jobs=1)
-            found[split] = maker.make(
-                summary_of, hours=0.15 if self.tiny else HOURS, task=f"Composing {split}"
-            )
-        return found
+            for seed, (name, (clips, hours)) in enumerate(parts.items())
+        }
 
     def publish(self, block: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         publish("talks.md", block, table(header, rows), docs=self.docs)

@@ -231,3 +231,12 @@ def test_a_store_from_a_newer_release_is_refused_and_single_requests_go_on(old_s
     with Server(old_store) as server:
         assert_problem(server.http.get("/v1/batches"), 503, "store_unavailable", "newer Earmark")
         assert server.detect(SHORT).status_code == 200
+
+
+def test_an_item_whose_job_was_given_up_fails_and_does_not_wait_for_ever(old_store):
+    given_up = "UPDATE workflow_status SET status = ? WHERE status = 'ENQUEUED'"
+    with closing(sqlite3.connect(old_store / "data" / "batches.sqlite")) as database, database:
+        database.execute(given_up, ["MAX_RECOVERY_ATTEMPTS_EXCEEDED"])
+    with Server(old_store, retention_days=1e6) as server:
+        batch = server.finished(server.http.get("/v1/batches").json()["batches"][0]["id"])
+        assert [item["error"]["code"] for item in batch["items"]] == ["worker_failed"] * 2

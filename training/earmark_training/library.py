@@ -26,7 +26,7 @@ class StoredClip:
 
     def read(self, start: int, length: int) -> Floats:
         stored = _mapped(self.store)[self.offset : self.offset + self.length]
-        return stored[start : start + length].astype(np.float32) / 32767
+        return np.asarray(stored[start : start + length].astype(np.float32) / 32767, np.float32)
 
 
 @cache

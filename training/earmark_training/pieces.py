@@ -49,7 +49,7 @@ def timed_spans(clip: Clip, seconds: float, read: Callable[[], Floats]) -> tuple
 
 
 def into_pieces(clips: Sequence[StoredClip]) -> list[StoredClip]:
-    pieces = []
+    pieces: list[StoredClip] = []
     for stored in clips:
         spans = timed_spans(
             stored.clip, stored.length / SAMPLE_RATE, partial(stored.read, 0, stored.length)

@@ -10,7 +10,8 @@ import structlog
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from earmark.api.detect_routes import BINARY, FormatOptions
+from earmark.api.detect_routes import FormatOptions
+from earmark.api.openapi import BINARY, schema_named
 from earmark.api.problems import RequestError, documented
 from earmark.api.replies import FORMATTED, attachment, reply
 from earmark.api.runtime import Running
@@ -19,7 +20,6 @@ from earmark.batches.delivery import archive, narrowed
 from earmark.batches.shapes import Batch, BatchPage, Idempotency, ItemState
 from earmark.detection.plan import plan_models
 from earmark.exports import Format
-from earmark.results import Analysis
 
 if TYPE_CHECKING:
     from earmark.batches.catalogue import Catalogue
@@ -30,10 +30,13 @@ else:
 _log = structlog.get_logger(__name__)
 router = APIRouter(prefix="/v1/batches", tags=["batches"], responses=documented(401, 422, 503))
 
-_FILES = {"files": {"type": "array", "items": BINARY, "minItems": 1}}
-_FORM = {"type": "object", "title": "BatchUpload", "required": ["files"], "properties": _FILES}
-_BODY = {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
-_ZIP = {"description": "A ZIP archive.", "content": {"application/zip": {"schema": BINARY}}}
+_BODY = {
+    "required": True,
+    "content": {"multipart/form-data": {"schema": schema_named("BatchUpload")}},
+}
+# Client generators drop a reply whose only type is one that they do not know.
+_ZIP_TYPES = ("application/zip", "application/octet-stream")
+_ZIP = {"description": "A ZIP archive.", "content": {t: {"schema": BINARY} for t in _ZIP_TYPES}}
 _LARGEST_INDEX = 2**31 - 1
 
 
@@ -140,7 +143,6 @@ def delete_batch(id: str, catalogue: Owned) -> None:
 
 @router.get(
     "/{id}/items/{index}",
-    response_model=Analysis,
     responses=FORMATTED | documented(404, 409, 413, 415),
 )
 def get_item(

@@ -8,6 +8,7 @@ import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from earmark.api.openapi import BINARY, schema_named
 from earmark.api.problems import documented
 from earmark.api.replies import FORMATTED, reply
 from earmark.api.runtime import Running
@@ -16,17 +17,14 @@ from earmark.detection.plan import best_only, plan_models
 from earmark.exports import Format
 from earmark.options import Options
 from earmark.processes.messages import Job
-from earmark.results import Analysis
 from earmark.segments import Rule
 
 router = APIRouter(prefix="/v1", tags=["detection"])
 
-BINARY = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "title": "Upload", "required": ["file"], "properties": {"file": BINARY}}
 _BODY = {
     "required": True,
     "content": {
-        "multipart/form-data": {"schema": _FORM},
+        "multipart/form-data": {"schema": schema_named("Upload")},
         "application/octet-stream": {"schema": BINARY},
     },
 }
@@ -61,7 +59,6 @@ class ModelList(BaseModel):
 
 @router.post(
     "/detect",
-    response_model=Analysis,
     responses=FORMATTED | documented(400, 401, 408, 413, 415, 422, 503, 507),
     openapi_extra={"requestBody": _BODY},
 )

@@ -90,7 +90,7 @@ def cut_segments(body: LabelScores, runtime: Running) -> SegmentList:
     )
 
 
-@router.post("/export", response_model=Analysis, responses=FORMATTED)
+@router.post("/export", responses=FORMATTED)
 def export(analysis: Analysis, format: Format = Format.JSON) -> Response:
     """Write an analysis, perhaps corrected, in any format. Overlaps within a label are merged."""
     if (

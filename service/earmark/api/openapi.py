@@ -1,4 +1,4 @@
-"""What FastAPI cannot infer for the OpenAPI document: the error shape, keys and examples."""
+"""What FastAPI cannot infer for the OpenAPI document: errors, forms, keys and examples."""
 
 from typing import Any
 
@@ -8,6 +8,12 @@ from earmark.api.problems import Problem
 
 DESCRIPTION = "Time-stamped speech, music, applause and laughter in any audio or video file."
 
+BINARY = {"type": "string", "format": "binary"}
+
+_FORMS = {
+    "Upload": {"file": BINARY},
+    "BatchUpload": {"files": {"type": "array", "items": BINARY, "minItems": 1}},
+}
 _EXAMPLES = {
     "Analysis": {
         "audio": {
@@ -52,6 +58,10 @@ _EXAMPLES = {
 }
 
 
+def schema_named(name: str) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
 def complete_openapi(app: FastAPI) -> None:
     inferred = app.openapi
 
@@ -59,6 +69,12 @@ def complete_openapi(app: FastAPI) -> None:
         document = inferred()
         components = document["components"]
         components["schemas"]["Problem"] = Problem.model_json_schema()
+        for name, fields in _FORMS.items():
+            components["schemas"][name] = {
+                "type": "object",
+                "required": [*fields],
+                "properties": fields,
+            }
         for name, example in _EXAMPLES.items():
             components["schemas"][name]["examples"] = [example]
         components["securitySchemes"] = {

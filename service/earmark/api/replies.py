@@ -6,16 +6,21 @@ from urllib.parse import quote
 
 from fastapi import Response
 
+from earmark.api.openapi import schema_named
 from earmark.exports import EXPORTS, Format
 from earmark.exports.text import safe_stem
 from earmark.results import Analysis
 
 _TEXT_TYPES = sorted({export.media_type for export in EXPORTS.values()} - {"application/json"})
-# For the OpenAPI document: what a route that takes `format` can answer besides JSON.
+_TASKS = {"description": "With `format=labelstudio`.", "type": "array", "items": {}}
+# For the OpenAPI document: what a route that takes `format` can answer.
 FORMATTED: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The analysis, or with `format` a file for another tool.",
-        "content": {media_type: {"schema": {"type": "string"}} for media_type in _TEXT_TYPES},
+        "content": {
+            "application/json": {"schema": {"anyOf": [schema_named("Analysis"), _TASKS]}},
+            **{media_type: {"schema": {"type": "string"}} for media_type in _TEXT_TYPES},
+        },
     }
 }
 

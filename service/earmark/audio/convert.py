@@ -92,7 +92,7 @@ class Converter:
             self._report("missing_channel")
             return np.zeros(samples.shape[1], np.float32)
         if self._channels == 1:
-            return samples[0]
+            return samples.ravel()
         mono = np.zeros(samples.shape[1], np.float32)
         for row, inverted in zip(samples, _inverted_channels(samples), strict=True):
             if inverted:

@@ -8,12 +8,12 @@ from earmark.arrays import Floats
 from earmark.audio.convert import Resampler, to_unit_floats
 
 Encoding = Literal["s16le", "f32le"]
-_TYPES = {"s16le": np.dtype("<i2"), "f32le": np.dtype("<f4")}
+_TYPES = {"s16le": "<i2", "f32le": "<f4"}
 
 
 class PcmDecoder:
     def __init__(self, sample_rate: int, encoding: Encoding) -> None:
-        self._type = _TYPES[encoding]
+        self._type = np.dtype(_TYPES[encoding])
         self._resampler = Resampler(sample_rate)
         self._rest = b""
         self.bytes_per_second = sample_rate * self._type.itemsize

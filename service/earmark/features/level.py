@@ -24,9 +24,9 @@ class PeakFollower:
         highest = np.maximum(np.maximum.accumulate(log_mel.max(axis=1) + ramp), self._highest)
         self._highest = highest[-1]
         self._frames += len(log_mel)
-        return np.maximum(highest - ramp, SILENCE_DB + RANGE_DB).astype(np.float32)[:, None]
+        return np.asarray(np.maximum(highest - ramp, SILENCE_DB + RANGE_DB), np.float32)[:, None]
 
 
 def relative_to(levels_db: Floats, reference_db: Floats) -> Floats:
     """Decibels under the reference, floored at -80."""
-    return np.maximum(levels_db - reference_db, np.float32(-RANGE_DB))
+    return np.asarray(np.maximum(levels_db - reference_db, np.float32(-RANGE_DB)))

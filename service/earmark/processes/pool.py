@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.reduction import send_handle
 from pathlib import Path
@@ -126,8 +127,8 @@ class ProcessPool:
         niceness: int = 0,
         stall_timeout_s: float = STALL_TIMEOUT_S,
     ) -> None:
-        self._start = lambda: AnalysisProcess(
-            bundle_folder, niceness=niceness, stall_timeout_s=stall_timeout_s
+        self._start = partial(
+            AnalysisProcess, bundle_folder, niceness=niceness, stall_timeout_s=stall_timeout_s
         )
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()

@@ -92,7 +92,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         unlabelled = rows[:0]
         if X_unlabelled is not None:
             unlabelled = validate_data(self, X_unlabelled, reset=False, dtype=np.float64)
-        flags = np.isin(np.vstack([rows, unlabelled]), (0, 1)).all(axis=0)
+        flags = np.asarray(np.isin(np.vstack([rows, unlabelled]), (0, 1)).all(axis=0))
         self.binary_ = (
             flags if self.family == "mixed" else np.full_like(flags, self.family == "bernoulli")
         )

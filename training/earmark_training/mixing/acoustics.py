@@ -35,6 +35,7 @@ def tone_curve(rng: Generator, *, depth_db: float) -> Curve:
 def band_curve(rng: Generator) -> Curve:
     """Full band, a telephone line, or something between."""
     choice = rng.random()
+    order: float
     if choice < 0.13:
         low_hz, high_hz, order = rng.uniform(100, 350), rng.uniform(3200, 3900), 40
     elif choice < 0.35:
@@ -84,7 +85,7 @@ def transmitted(samples: Floats, rng: Generator) -> Floats:
         steps = np.round(np.log1p(255 * np.abs(samples)) * (127 / np.log(256)))
         samples = (np.sign(samples) * np.expm1(steps * (np.log(256) / 127)) / 255).astype("f4")
     scale = 32767 * gain(-rng.uniform(0, 40) * rng.random())
-    return np.round(samples * scale) / np.float32(32767)
+    return np.asarray(np.round(samples * scale) / np.float32(32767), np.float32)
 
 
 def _compressed(samples: Floats, rng: Generator) -> Floats:

@@ -49,7 +49,8 @@ class Stage:
         steps = steps.reshape(-1, STEP_SAMPLES)
         power = np.zeros(SCENE_STEPS, np.float32)
         power[first // STEP_SAMPLES :][: len(steps)] = np.einsum("ij,ij->i", steps, steps)
-        self._placed.append(_Placed(sound, at_s, power / STEP_SAMPLES))
+        power /= STEP_SAMPLES
+        self._placed.append(_Placed(sound, at_s, power))
 
     def truth(self, labels: Sequence[str]) -> NDArray[np.int8]:
         """PRESENT, ABSENT or UNSURE for each step and label."""
