@@ -24,15 +24,18 @@ from earmark_training.evaluation.run import evaluate_bundle
 from earmark_training.mixing.stage import UNSURE
 from earmark_training.trained import TrainedModel, save_bundle
 
-THRESHOLDS = np.arange(0.075, 0.9, 0.025).round(3).tolist()
-SMOOTHING_STEPS = (3, 5, 7, 9, 15, 25, 35)
-GAPS_S = {"speech": (0.4, 0.7, 1.0), "music": (1.0, 2.0, 3.0)}
+THRESHOLDS = np.arange(0.15, 0.76, 0.025).round(3).tolist()
+SMOOTHING_STEPS = (3, 5, 9, 15, 25, 35)
+GAPS_S = {"speech": (0.4, 0.7, 1.0), "music": (1.5, 3.0)}
 EVENT_GAPS_S = (0.3, 0.8)
+MIN_DURATIONS_S = {"speech": (0.2, 0.5), "music": (0.35, 0.65, 2.0)}
+EVENT_MIN_DURATIONS_S = (0.35, 0.65, 1.2)
 # The first model is streamed. Half its smoothing and its shortest segment both delay an event.
 LIVE_DELAY_S = 0.8
-LIVE_MIN_DURATION_S = 0.45
 # The dev clips hold no mixtures, but they do hold the coughs and cries that the other sets lack.
-WEIGHTS = {"shows": 0.45, "real": 0.45, "dev": 0.1}
+WEIGHTS = {"shows": 0.8, "real": 0.1, "dev": 0.1}
+# Speech is the one label that the real set marks throughout.
+SPEECH_WEIGHTS = {"shows": 0.45, "real": 0.45, "dev": 0.1}
 APART_STEPS = 20
 
 
@@ -81,21 +84,29 @@ def merit(track: Track, rule: Rule, scorer: ModuleType) -> float:
     return float(figures["f1"] if "recall" in figures else 100 - figures["false_alarm"])
 
 
-def shapes(label: str, base: Rule, *, live: bool) -> Iterator[Rule]:
-    min_duration = min(base.min_duration, LIVE_MIN_DURATION_S) if live else base.min_duration
-    for steps, gap_s in itertools.product(SMOOTHING_STEPS, GAPS_S.get(label, EVENT_GAPS_S)):
+def shapes(label: str, *, live: bool) -> Iterator[Rule]:
+    gaps_s, durations_s = (
+        GAPS_S.get(label, EVENT_GAPS_S),
+        MIN_DURATIONS_S.get(label, EVENT_MIN_DURATIONS_S),
+    )
+    for steps, gap_s, min_duration in itertools.product(SMOOTHING_STEPS, gaps_s, durations_s):
         if not live or steps // 2 * STEP_SECONDS + min_duration <= LIVE_DELAY_S:
             smoothing = round(steps * STEP_SECONDS, 3)
             yield Rule(threshold=0, smoothing=smoothing, min_duration=min_duration, min_gap=gap_s)
 
 
-def best_rule(tracks: dict[str, Track], candidates: Iterator[Rule], scorer: ModuleType) -> Rule:
+def best_rule(
+    tracks: dict[str, Track],
+    weights: dict[str, float],
+    candidates: Iterator[Rule],
+    scorer: ModuleType,
+) -> Rule:
     """A threshold is judged with its two neighbours on each side, so a lucky peak cannot win."""
     best: list[tuple[float, Rule]] = []
     for shape in candidates:
         rules = [shape.model_copy(update={"threshold": threshold}) for threshold in THRESHOLDS]
         merits = [
-            sum(WEIGHTS[n] * merit(t, rule, scorer) for n, t in tracks.items()) for rule in rules
+            sum(weights[n] * merit(t, rule, scorer) for n, t in tracks.items()) for rule in rules
         ]
         best += zip(uniform_filter1d(merits, 5, mode="nearest"), rules, strict=True)
     return max(best, key=lambda pair: pair[0])[1]
@@ -111,9 +122,10 @@ def main() -> None:
     models: list[TrainedModel] = []
     for entry in bundle.manifest.models:
         rules = {}
-        for label, base in entry.rules.items():
+        for label in entry.rules:
             own = {name: tracks[entry.name, label, name] for name in WEIGHTS}
-            rule = rules[label] = best_rule(own, shapes(label, base, live=not models), scorer)
+            weights = SPEECH_WEIGHTS if label == "speech" else WEIGHTS
+            rule = rules[label] = best_rule(own, weights, shapes(label, live=not models), scorer)
             print(
                 entry.name, label, rule, {name: merit(t, rule, scorer) for name, t in own.items()}
             )

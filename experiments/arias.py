@@ -13,7 +13,7 @@ from earmark.arrays import Floats
 from earmark.features.cepstra import CEPSTRA
 from earmark.features.harmonics import FINE_BINS
 from earmark.features.summary import summary_parts
-from earmark_training.calibration import frame_scores, platt_scaling
+from earmark_training.calibration import choose_rule, frame_scores, platt_scaling
 from earmark_training.classic.gmm import fit_gmm
 from earmark_training.classic.model import ClassDetector, Fit, export, run_on_scenes
 from earmark_training.classic.svm import fit_svm
@@ -80,11 +80,16 @@ class Bench:
         training_s, model = time.process_time() - started, export(self._projection, [detector])
         margins = run_on_scenes(model, self._calibration)[..., 0]
         slope, offset = platt_scaling(margins, self._calibration.truth[..., column], label)
+        rule, _ = choose_rule(
+            expit(slope * margins + offset), self._calibration.truth[..., column], label
+        )
         started = time.process_time()
         margins = run_on_scenes(model, self._test)[..., 0]
         classifying_s, truth = time.process_time() - started, self._test.truth[..., column]
-        found = uniform_filter1d(expit(slope * margins + offset), 11, axis=1) >= 0.5
-        accuracy = 100 * float(np.mean((found == truth)[truth != UNSURE]))
+        scores = uniform_filter1d(expit(slope * margins + offset), 11, axis=1)
+        # Even odds are best for accuracy, and the trainer's threshold is best for F1.
+        accuracy = 100 * float(np.mean(((scores >= 0.5) == truth)[truth != UNSURE]))
+        found = scores >= rule.threshold
         used = np.array(detector.facts()["vectors"])
         return Trial(
             accuracy,

@@ -55,6 +55,8 @@ def test_tables_as_people_save_them_read_alike(corpus, table):
     "labels",
     [
         "1.000000\t2.500000\tDog bark\n3\t4\tspeech\n",
+        '1,0;2,5;"Dog bark";;\n3.0,4.0,speech\0\n',
+        "# Episode 1\n1.0, 2.5, Dog bark\n3,0 4,0 speech",
         "\ufeffstart\tend\tlabel\r\n1,0\t2,5\tDog bark\r\n\\\t100.0\t900.0\r\n\r\n3 4 Speech\r\n",
     ],
 )
@@ -109,6 +111,8 @@ def test_every_export_reads_back_as_its_segments(corpus, format):
         ),
         ({"a.txt": "1\t2\tdog\n3\t3\tdog"}, r"a\.txt, line 2: 'dog' runs from 3 s to 3 s"),
         ({"a.txt": "1\t2\tdog\n3\t4\t"}, r"a\.txt, line 2: the label is empty"),
+        ({"a.txt": "1 300,5\t1 301,5\tdog"}, r"a\.txt, line 1: this is no Audacity label"),
+        ({"a.txt": "#DIV/0!\t2\tdog\n3\t4\tdog"}, r"a\.txt, line 1: this is no Audacity label"),
         ({"a.txt": "A transcript, not labels."}, r"a\.txt, line 1: this is no Audacity label"),
         (
             {"a.txt": "1\t2\tdog", "b.txt": "1\t2\tdog"},

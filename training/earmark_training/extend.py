@@ -38,10 +38,13 @@ from earmark_training.trained import TrainedModel, check_output, content_name, s
 
 OPEN_CLIPS = Path(__file__).with_name("open_clips")
 _FOLDS = FEWEST_EXAMPLES
-_SCENES_PER_FOLD = 70
+_SCENES_PER_FOLD = 130
 _MOST_UNLABELLED = 20_000
 _LAM_GRID = (1.0, 0.1, 0.01)
-_VAR_SMOOTHING = 0.01
+# A few recordings cannot tell which of the embedding's faint directions are chance.
+_VAR_SMOOTHING = 1.0
+# New recordings in new company score lower than held-out ones in these few scenes.
+_THRESHOLD_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,7 @@ def _fit(folds: Sequence[_Fold], lam: float, unlabelled: Floats | None) -> Hybri
     truth = np.concatenate([fold.truth for fold in folds])
     sides = [
         one_in_n(embeddings[truth == ABSENT], most=20_000),
-        one_in_n(embeddings[truth == PRESENT], most=3000),
+        one_in_n(embeddings[truth == PRESENT], most=6000),
     ]
     estimator = HybridClassifier(
         "shared-covariance", lam=lam, var_smoothing=_VAR_SMOOTHING, max_iter=100, tol=1e-4
@@ -180,6 +183,7 @@ def _with_class(
         )
     rule, scores, lam, slope, offset = max(trials, key=lambda trial: trial[1]["f1"])
     say(f"{label}: F1 {scores['f1']:.0f} on examples held out in turn, with lambda {lam:g}")
+    rule = rule.model_copy(update={"threshold": round(_THRESHOLD_SHARE * rule.threshold, 3)})
     detector = _fit(folds, lam, unlabelled)
 
     old = onnx.load_from_string(model.graph)

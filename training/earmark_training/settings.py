@@ -11,15 +11,15 @@ Reduction = Literal["vq", "subsample"]
 
 @dataclass(frozen=True)
 class GmmSettings:
-    dimensions: int = 32
-    components: int = 24
+    dimensions: int = 40
+    components: int = 20
     covariance: Covariance = "full"
     vectors: int = 50_000  # at most, for each of the two mixtures
 
 
 @dataclass(frozen=True)
 class SvmSettings:
-    dimensions: int = 32
+    dimensions: int = 40
     kernel: Kernel = "rbf"
     reduction: Reduction = "subsample"
     vectors: int = 4000  # of the class, and twice as many outside it

@@ -1,5 +1,6 @@
 """The `earmark` command."""
 
+import io
 import os
 import sys
 from importlib.metadata import entry_points, version
@@ -33,6 +34,8 @@ def _root(
 def main() -> None:
     # Set before NumPy loads: its threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot spell
+        sys.stdout.reconfigure(errors="backslashreplace")
     from earmark.cli.detect import detect
     from earmark.cli.serve import serve, worker
 

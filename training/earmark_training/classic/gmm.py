@@ -15,7 +15,7 @@ from earmark_training.onnx_graph import GraphBuilder
 from earmark_training.settings import GmmSettings
 
 # Below 1e-3, float32 misjudges silence by many nats. More also generalises better.
-_ADDED_VARIANCE = 0.12
+_ADDED_VARIANCE = 0.2
 _VECTORS_PER_COMPONENT = 50
 
 
@@ -26,9 +26,9 @@ class GmmDetector:
     vectors_used: tuple[int, int]
 
     def margins(self, vectors: Floats) -> Floats:
-        """The log likelihood ratio."""
+        """The log likelihood ratio, with its tails drawn in: they would swamp the calibration."""
         ratio = self.inside.score_samples(vectors) - self.outside.score_samples(vectors)
-        return np.asarray(ratio, np.float32)
+        return np.asarray(np.arcsinh(ratio / 2), np.float32)
 
     def facts(self) -> dict[str, JsonValue]:
         return {
@@ -42,12 +42,12 @@ class GmmDetector:
             graph.include(convert(mixture, {"score_samples": True}), vectors, "score_samples")[0]
             for mixture in (self.inside, self.outside)
         ]
-        return graph.op("Sub", *likelihoods)
+        return _margins(graph, *likelihoods)
 
     def write_fast(self, graph: GraphBuilder, vectors: str) -> str:
         """The same, with all of a mixture's components in one matrix product."""
         inside, outside = (_log_likelihood(graph, vectors, m) for m in (self.inside, self.outside))
-        return graph.op("Sub", inside, outside)
+        return _margins(graph, inside, outside)
 
 
 def fit_gmm(inside: Floats, outside: Floats, settings: GmmSettings, *, seed: int) -> GmmDetector:
@@ -66,6 +66,10 @@ def fit_gmm(inside: Floats, outside: Floats, settings: GmmSettings, *, seed: int
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             mixtures.append(mixture.fit(vectors.astype(np.float64)))
     return GmmDetector(mixtures[0], mixtures[1], (len(samples[0]), len(samples[1])))
+
+
+def _margins(graph: GraphBuilder, inside: str, outside: str) -> str:
+    return graph.op("Asinh", graph.op("Mul", graph.op("Sub", inside, outside), 0.5))
 
 
 def _log_likelihood(graph: GraphBuilder, vectors: str, mixture: GaussianMixture) -> str:

@@ -1,5 +1,6 @@
 """Label files that sit beside one recording: Audacity's, and every format that Earmark exports."""
 
+import csv
 import html
 import json
 import re
@@ -13,8 +14,7 @@ from earmark_training.corpus.clips import Span
 from earmark_training.corpus.tables import parse_number, read_text
 from earmark_training.errors import CorpusError
 
-_TIME = r"-?\d[\d.,:]*(?:[eE][-+]?\d+)?"
-_AUDACITY_LINE = re.compile(rf"({_TIME})[\s;,|]+({_TIME})(?:[\s;,|]+(.*))?")
+_TIME = re.compile(r"-?\d[\d.,:]*(?:[eE][-+]?\d+)?")
 _CUE = re.compile(r"^[ \t]*([\d:.,]+)[ \t]*-->[ \t]*([\d:.,]+).*\n?(.*)", re.MULTILINE)
 _INTERVAL = re.compile(r'xmin\s*=\s*(\S+)\s+xmax\s*=\s*(\S+)\s+text\s*=\s*"((?:[^"]|"")*)"')
 
@@ -26,7 +26,7 @@ def _span(label: str, start: str, end: str, origin: str) -> Span:
 
 def _numbered(path: Path) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip(" \t;,|"):
+        if line.strip(" \t;,|") and not line.startswith("# "):
             yield f"{path}, line {number}", line.strip()
 
 
@@ -43,18 +43,26 @@ def _matches(
 def _audacity(path: Path) -> Iterator[Span]:
     started, title = False, None
     for origin, line in _numbered(path):
-        if match := _AUDACITY_LINE.fullmatch(line.replace('"', "") if line[0] == '"' else line):
+        if line.startswith("\\"):  # the frequency range of the label above
+            continue
+        cells = _cells(line)
+        timed = [bool(_TIME.fullmatch(cell)) for cell in cells[:2]]
+        if timed == [True, True]:
             started = True
-            yield _span(
-                (match[3] or "").rstrip("\t;,|"), match[1].rstrip(","), match[2].rstrip(","), origin
-            )
-        # A backslash starts the frequency range of the label above.
-        elif not line.startswith(("\\", "#")):
+            yield _span(" ".join(cells[2:]), cells[0], cells[1], origin)
+        elif started or any(timed):
+            raise _not_audacity(origin)
+        else:
             title = title or origin
-            if started or ("\t" in line and re.search(r"(^|\t)\d", line)):
-                raise _not_audacity(origin)
     if title and not started:
         raise _not_audacity(title)
+
+
+def _cells(line: str) -> list[str]:
+    """Audacity writes tabs. A spreadsheet or a person may have used another separator."""
+    separator = "\t" if "\t" in line else next(iter(re.findall(r"[;| ]|,(?=[\d.]+,)", line)), ",")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip().removesuffix(",") for cell in cells]
 
 
 def _not_audacity(origin: str) -> CorpusError:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from earmark.exports.text import one_line
 from earmark_training.corpus.catalogued import CATALOGUE, read_catalogued
 from earmark_training.corpus.clips import BUILT_IN, Clip
 from earmark_training.corpus.loose import read_loose
@@ -34,7 +35,7 @@ def read_corpora(
 
 
 def _tidy(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).split())
+    return " ".join(unicodedata.normalize("NFC", one_line(label)).split())
 
 
 def _read(source: Path, split: str) -> list[Clip]:
