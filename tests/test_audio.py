@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 
+from earmark.audio.container import open_container
 from earmark.errors import InvalidOptionError, NotAudioError, TooLongError, UndecodableError
 from media import RATE, decode, encode, flac, long_silence, tone, wav
 
@@ -248,3 +249,9 @@ def test_the_limit_counts_silence_that_fills_gaps():
 
 def test_the_start_of_an_overlong_recording_can_still_be_analysed():
     assert len(decode(long_silence(2), max_duration_s=60, end_s=30)[0]) == 30 * RATE
+
+
+def test_opening_a_wav_does_not_search_megabytes_of_it():
+    file = io.BytesIO(wav(tone(300)))
+    with open_container(file):
+        assert file.tell() <= 2**19

@@ -15,8 +15,9 @@ _FORMATS = (
     "mpeg,mpegts,mxf,amr,wv,ape,tta,nistsphere"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-# WAV packets of this many bytes; the default is so small that Python dominates the cost.
-_FILE_OPTIONS = {"max_size": "262144"}
+# Large packets, or Python dominates the cost. FFmpeg searches the first 32 of them for DTS in
+# disguise, which would take longer than the whole analysis, and one is enough.
+_WAV_OPTIONS = {"max_size": "131072", "max_probe_packets": "1", "analyzeduration": "100000"}
 # A live pipe cannot wait while FFmpeg looks five seconds ahead.
 _PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 
@@ -24,7 +25,9 @@ _PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 def open_container(file: BinaryIO) -> InputContainer:
     if file.seekable():
         file.seek(0)
-    options = _OPTIONS | (_FILE_OPTIONS if file.seekable() else _PIPE_OPTIONS)
+    options = _OPTIONS if file.seekable() else _OPTIONS | _PIPE_OPTIONS
+    if _head(file)[8:] == b"WAVE":
+        options = options | _WAV_OPTIONS
     try:
         return av.open(
             file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18
@@ -57,7 +60,11 @@ def choose_track(container: InputContainer, track: int) -> av.AudioStream:
 def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
     decoder = stream.codec_context
     # FFmpeg takes the samples of a big-endian WAV for little-endian, which makes them noise.
-    if decoder.name.startswith("pcm_") and decoder.name.endswith("le") and _is_rifx(file):
+    if (
+        decoder.name.startswith("pcm_")
+        and decoder.name.endswith("le")
+        and _head(file)[:4] == b"RIFX"
+    ):
         swapped = av.CodecContext.create(decoder.name.removesuffix("le") + "be", "r")
         assert isinstance(swapped, av.AudioCodecContext)
         swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
@@ -66,14 +73,15 @@ def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
     return decoder
 
 
-def _is_rifx(file: BinaryIO) -> bool:
+def _head(file: BinaryIO) -> bytes:
+    """The first 12 bytes, or none of a pipe."""
     if not file.seekable():
-        return False
+        return b""
     position = file.tell()
     file.seek(0)
-    signature = file.read(4)
+    head = file.read(12)
     file.seek(position)
-    return signature == b"RIFX"
+    return head
 
 
 def origin_s(container: InputContainer) -> float:
