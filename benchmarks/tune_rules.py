@@ -4,6 +4,7 @@ The peers are tuned on the benchmark too. No weight changes, only the rules in t
 """
 
 import itertools
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +16,9 @@ from scipy.ndimage import uniform_filter1d
 
 import earmark
 from benchmarks.material import SETS, load_scorer, parser_with_material, recordings, truth_table
+from benchmarks.rig import write_audio
 from earmark.arrays import Floats
-from earmark.clock import STEP_SECONDS, steps_within
+from earmark.clock import SAMPLE_RATE, STEP_SECONDS, steps_within
 from earmark.detection.bundle import load_bundle
 from earmark.segments import Rule, find_segments
 from earmark_training.corpus import read_corpus
@@ -75,6 +77,25 @@ def gather(material: Path, bundle: Path, scorer: ModuleType) -> dict[tuple[str, 
     return {key: joined(found) for key, found in pairs.items()}
 
 
+def noise_scores(bundle: Path) -> dict[tuple[str, str], Floats]:
+    """By model and label, on a minute each of white, pink and brown noise."""
+    white = np.fft.rfft(np.random.default_rng(1).standard_normal(60 * SAMPLE_RATE))
+    colours = [
+        np.fft.irfft(white / (100 + np.arange(len(white))) ** slope) for slope in (0, 0.5, 1)
+    ]
+    samples = np.concatenate([0.05 * noise / noise.std() for noise in colours]).astype(np.float32)
+    with tempfile.TemporaryDirectory() as work:
+        results = earmark.detect(
+            write_audio(Path(work, "noise.wav"), samples), bundle=bundle, scores=True
+        ).results
+    return {
+        (result.model, label): np.array(values, np.float32)
+        for result in results
+        if result.scores
+        for label, values in result.scores.values.items()
+    }
+
+
 def merit(track: Track, rule: Rule, scorer: ModuleType) -> float:
     """F1, or for a set without the label, what its false alarms leave of 100."""
     found = np.zeros(len(track.scores), bool)
@@ -99,6 +120,7 @@ def best_rule(
     tracks: dict[str, Track],
     weights: dict[str, float],
     candidates: Iterator[Rule],
+    noise: Floats,
     scorer: ModuleType,
 ) -> Rule:
     """A threshold is judged with its two neighbours on each side, so a lucky peak cannot win."""
@@ -109,7 +131,9 @@ def best_rule(
             sum(weights[n] * merit(t, rule, scorer) for n, t in tracks.items()) for rule in rules
         ]
         best += zip(uniform_filter1d(merits, 5, mode="nearest"), rules, strict=True)
-    return max(best, key=lambda pair: pair[0])[1]
+    ranked = (rule for _, rule in sorted(best, key=lambda pair: -pair[0]))
+    # Whatever its score, a rule must hear nothing in plain noise.
+    return next(r for r in ranked if not find_segments(noise, "", r, duration_s=np.inf))
 
 
 def main() -> None:
@@ -118,14 +142,16 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
     scorer, bundle = load_scorer(args.material), load_bundle(args.bundle)
-    tracks = gather(args.material, args.bundle, scorer)
+    tracks, noise = gather(args.material, args.bundle, scorer), noise_scores(args.bundle)
     models: list[TrainedModel] = []
     for entry in bundle.manifest.models:
         rules = {}
         for label in entry.rules:
             own = {name: tracks[entry.name, label, name] for name in WEIGHTS}
             weights = SPEECH_WEIGHTS if label == "speech" else WEIGHTS
-            rule = rules[label] = best_rule(own, weights, shapes(label, live=not models), scorer)
+            rule = rules[label] = best_rule(
+                own, weights, shapes(label, live=not models), noise[entry.name, label], scorer
+            )
             print(
                 entry.name, label, rule, {name: merit(t, rule, scorer) for name, t in own.items()}
             )

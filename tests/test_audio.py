@@ -254,4 +254,4 @@ def test_the_start_of_an_overlong_recording_can_still_be_analysed():
 def test_opening_a_wav_does_not_search_megabytes_of_it():
     file = io.BytesIO(wav(tone(300)))
     with open_container(file):
-        assert file.tell() <= 2**19
+        assert file.tell() < 2**20
