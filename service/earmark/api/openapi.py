@@ -10,7 +10,7 @@ DESCRIPTION = "Time-stamped speech, music, applause and laughter in any audio or
 
 BINARY = {"type": "string", "format": "binary"}
 
-_FORMS = {
+_FORMS: dict[str, dict[str, object]] = {
     "Upload": {"file": BINARY},
     "BatchUpload": {"files": {"type": "array", "items": BINARY, "minItems": 1}},
 }

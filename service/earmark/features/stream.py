@@ -35,11 +35,9 @@ class FeatureStream:
 
     def push(self, samples: Floats, *, last: bool = False) -> dict[FeatureKind, Floats | None]:
         """New steps of `log_mel` (steps, 6, 64) and `summary` (steps, features), where ready."""
-        parts = [self._pending, samples]
+        pending = np.concatenate([self._pending, samples])
         if last:
-            length = len(self._pending) + len(samples) - MARGIN_SAMPLES
-            parts.append(np.zeros(-length % STEP_SAMPLES + MARGIN_SAMPLES, np.float32))
-        pending = np.concatenate(parts)
+            pending = _completed(pending)
         steps = max(0, len(pending) - 2 * MARGIN_SAMPLES) // STEP_SAMPLES
         self._pending = pending[steps * STEP_SAMPLES :]
         log_mels, traits = [], []
@@ -58,6 +56,14 @@ class FeatureStream:
             "log_mel": np.concatenate(log_mels) if log_mels else None,
             "summary": self._summaries.push(np.concatenate(traits) if traits else None, last=last),
         }
+
+
+def _completed(pending: Floats) -> Floats:
+    """Fill the last step with its own mirror image. Silence there would sound like an event."""
+    partial = (len(pending) - MARGIN_SAMPLES) % STEP_SAMPLES
+    tail = pending[-partial - MARGIN_SAMPLES :]
+    filling = np.pad(tail, (0, -partial % STEP_SAMPLES), "symmetric")[len(tail) :]
+    return np.concatenate([pending, filling, np.zeros(MARGIN_SAMPLES, np.float32)])
 
 
 def features_of(samples: Floats, kind: FeatureKind) -> Floats:
