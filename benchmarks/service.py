@@ -1,9 +1,11 @@
 """Whole requests: start-up, speed, memory, and a folder on two cores. Needs curl and ffmpeg."""
 
 import json
+import operator
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -101,6 +103,22 @@ def folder(work: Path, mp3: Path) -> Row:
     command = partial(run, *EARMARK, "detect", work / "folder", "--format", "csv")
     one_s, two_s = (fastest_s(partial(command, cores=cores), tries=1) for cores in ([0], [0, 1]))
     found = f"{one_s / two_s:.2f} times ({one_s:.1f} s against {two_s:.1f} s)"
+    # Two commands that share nothing show what this machine's second core can give at all.
+    halves = [
+        partial(
+            run,
+            *EARMARK,
+            "detect",
+            *sorted((work / "folder").iterdir())[core::2],
+            "--format",
+            "csv",
+            cores=[core],
+        )
+        for core in (0, 1)
+    ]
+    with ThreadPoolExecutor() as threads:
+        apart_s = fastest_s(lambda: list(threads.map(operator.call, halves)), tries=1)
+    found += f"; two separate commands reach {one_s / apart_s:.2f}"
     return (
         f"A folder of {FOLDER_FILES} such MP3s, two cores against one",
         found,

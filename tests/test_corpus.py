@@ -41,8 +41,10 @@ def spans(clips):
         "a.wav\t1\t2.5\tDog bark\na.wav\t3\t4\tspeech\nb.wav\t0.5\t1\tDog bark\n",
         "\ufeffMy labels;;;\r\n;;;\r\nLabel; File ;Start Time;END\r\n"
         "Dog bark;A.WAV;1;2,5\r\n;;;\r\nSPEECH;a;0:03;0:04.0\r\nDog  bark;b.wav;0,5;1\r\n",
+        "file,start,end,label,certainty\na.wav,0,9,duration,sure\na.wav,1,2.5,Dog bark,sure\n"
+        "a.wav,3,4,speech,sure\na.wav,5,5,speech,sure\nb.wav,0.5,1,Dog bark,sure",
     ],
-    ids=["csv", "dcase", "dcase without a header", "spreadsheet"],
+    ids=["csv", "dcase", "dcase without a header", "spreadsheet", "truth table"],
 )
 def test_tables_as_people_save_them_read_alike(corpus, table):
     folder = corpus(

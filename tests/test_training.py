@@ -226,3 +226,16 @@ def test_the_threshold_is_the_middle_of_the_plateau_not_its_edge():
     truth = np.int8([[0] * 80 + [1] * 80] * 4)
     rule, scores = choose_rule(np.where(truth, 0.7, 0.3).astype("f4"), truth, "x")
     assert (rule.threshold, scores["f1"]) == (pytest.approx(0.5, abs=0.03), 100)
+
+
+def test_skl2onnx_graphs_give_the_scores_of_the_fast_ones(corpus, trained, unheard, tmp_path):
+    serving.earmark("train", corpus, "--output", tmp_path, "--skl2onnx", "--jobs", 1, *QUICK)
+    assert b"SVMClassifier" in next(tmp_path.glob("svm-*")).read_bytes()
+    for model in ("gmm", "svm"):
+        ours, theirs = (
+            earmark.detect(unheard, bundle=bundle, model=model, scores=True)
+            .results[0]
+            .scores.values
+            for bundle in (trained, tmp_path)
+        )
+        np.testing.assert_allclose(list(ours.values()), list(theirs.values()), atol=0.003)

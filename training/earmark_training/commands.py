@@ -85,6 +85,12 @@ def train(
     svm_vectors: Annotated[
         int, typer.Option(min=10, rich_help_panel=_TUNING)
     ] = SvmSettings.vectors,
+    skl2onnx: Annotated[
+        bool,
+        typer.Option(
+            "--skl2onnx", help="Save skl2onnx's own, slower graphs.", rich_help_panel=_TUNING
+        ),
+    ] = False,
     lam: Annotated[
         str,
         typer.Option(
@@ -120,6 +126,7 @@ def train(
             tcn_hours=tcn_hours,
             tcn_updates=tcn_updates,
             held_out_datasets=tuple(hold_out or ()),
+            skl2onnx=skl2onnx,
             gmm=GmmSettings(components=components, covariance=covariance),
             svm=SvmSettings(kernel=kernel, reduction=reduction, vectors=svm_vectors),
             hybrid=HybridSettings(lam=_weight(lam)),

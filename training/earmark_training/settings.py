@@ -44,6 +44,7 @@ class Settings:
     tcn_hours: float | None = None
     tcn_updates: int | None = None
     held_out_datasets: tuple[str, ...] = ()
+    skl2onnx: bool = False
     gmm: GmmSettings = field(default_factory=GmmSettings)
     svm: SvmSettings = field(default_factory=SvmSettings)
     hybrid: HybridSettings = field(default_factory=HybridSettings)

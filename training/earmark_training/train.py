@@ -62,6 +62,7 @@ def _classic_models(
             projection=fit_projection(scenes, dimensions=own.dimensions),
             scenes=scenes,
             held_out=held_out,
+            skl2onnx=settings.skl2onnx,
             training={"seed": settings.seed, "scene_hours": round(hours, 2), **asdict(own)},
         )
 

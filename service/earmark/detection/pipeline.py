@@ -16,8 +16,9 @@ from earmark.features.windowed import Windowed
 from earmark.results import Segment
 from earmark.segments import Opened, Segmenter
 
-# About a minute: long enough that the overlap between batches costs little.
-FILE_BATCH_STEPS = 640
+# Long enough that the overlap between batches costs little. Summaries are wider, and stay in the
+# processor's cache only in shorter batches.
+FILE_BATCH_STEPS, _MOST_SUMMARY_STEPS = 1600, 640
 
 
 class Stopwatch:
@@ -46,7 +47,10 @@ class ModelRun:
         self.scores = [np.zeros((0, len(entry.labels)), np.float32)]
         self._keep_scores = keep_scores
         self._window = Windowed(
-            graph.run, before=entry.steps_back, after=entry.steps_ahead, batch=batch_steps
+            graph.run,
+            before=entry.steps_back,
+            after=entry.steps_ahead,
+            batch=batch_steps if entry.steps_back else 1,
         )
         self._segmenters = {
             entry.labels.index(label): Segmenter(label, rule, start_s=start_s)
@@ -79,7 +83,7 @@ class Pipeline:
         self.stopwatch = Stopwatch()
         self._samples = 0
         kinds = {run.plan.entry.features for run in runs}
-        self._features = FeatureStream(kinds, batch_steps=batch_steps)
+        self._features = FeatureStream(kinds, batch_steps=min(batch_steps, _MOST_SUMMARY_STEPS))
 
     @property
     def duration_s(self) -> float:

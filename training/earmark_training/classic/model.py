@@ -1,7 +1,7 @@
 """From one detector per label to one calibrated ONNX model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import onnx
@@ -27,6 +27,12 @@ class ClassDetector(Protocol):
     def facts(self) -> dict[str, JsonValue]: ...
 
 
+@runtime_checkable
+class Convertible(Protocol):
+    def write_reference(self, graph: GraphBuilder, vectors: str) -> str:
+        """The same column, from skl2onnx."""
+
+
 Fit = Callable[[Floats, Floats], ClassDetector]  # from class and non-class vectors
 
 
@@ -34,11 +40,17 @@ def export(
     projection: Projection,
     detectors: Sequence[ClassDetector],
     calibration: Sequence[tuple[float, float]] | None = None,
+    *,
+    skl2onnx: bool = False,
 ) -> onnx.ModelProto:
     """Summaries to probabilities, or without a calibration to margins."""
     graph = GraphBuilder()
     vectors = graph.op("Gemm", "features", projection.matrix, projection.offset)
-    result = graph.op("Concat", *(d.write_fast(graph, vectors) for d in detectors), axis=1)
+    writers = (
+        d.write_reference if skl2onnx and isinstance(d, Convertible) else d.write_fast
+        for d in detectors
+    )
+    result = graph.op("Concat", *(write(graph, vectors) for write in writers), axis=1)
     if calibration is not None:
         slopes, offsets = np.transpose(calibration)
         result = graph.op("Sigmoid", graph.op("Add", graph.op("Mul", result, slopes), offsets))
@@ -61,6 +73,7 @@ def train_classic(
     scenes: Scenes,
     held_out: Scenes,
     training: Mapping[str, JsonValue],
+    skl2onnx: bool,
 ) -> TrainedModel:
     vectors = projection(scenes.features)
     detectors = [
@@ -72,7 +85,7 @@ def train_classic(
         platt_scaling(margins[..., column], held_out.truth[..., column], label)
         for column, label in enumerate(labels)
     ]
-    model = export(projection, detectors, calibration)
+    model = export(projection, detectors, calibration, skl2onnx=skl2onnx)
     facts: JsonValue = {label: d.facts() for label, d in zip(labels, detectors, strict=True)}
     return with_rules(
         model,
