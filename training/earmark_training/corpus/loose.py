@@ -126,7 +126,7 @@ def _spans_of(row: Row) -> Iterator[Span]:
     sure = row["certainty"].lower() != "unsure"
     if not (row["start"] or row["end"]):
         yield from (Span(label, sure=sure, origin=row.origin) for label in row.names("label"))
-    # Truth tables with a certainty give each file's length as a row, and may round a span to nothing.
+    # Truth tables give each file's length as a row, and may round a span to nothing.
     elif not (row["certainty"] and (row["label"] == "duration" or row["start"] == row["end"])):
         yield Span(row["label"], row.number("start"), row.number("end"), sure, row.origin)
 
