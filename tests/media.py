@@ -10,6 +10,7 @@ import numpy as np
 import soxr
 
 from earmark.audio import Recording, read_samples
+from earmark.options import Options
 
 ROOT = Path(__file__).parent.parent
 CLIPS = ROOT / "training" / "earmark_training" / "open_clips"
@@ -102,9 +103,14 @@ def long_silence(hours):
     )
 
 
-def decode(content, **options):
+def decode(content, *, max_duration_s=np.inf, on_progress=lambda: None, **options):
     """The samples, the warnings' codes and the recording."""
-    recording = Recording(io.BytesIO(content), **options)
+    recording = Recording(
+        io.BytesIO(content),
+        Options(**options),
+        max_duration_s=max_duration_s,
+        on_progress=on_progress,
+    )
     samples = np.concatenate([np.zeros(0, np.float32), *recording.blocks()])
     return samples, [notice.code for notice in recording.notices()], recording
 

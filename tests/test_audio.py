@@ -196,7 +196,7 @@ def test_tracks_and_channels_can_be_chosen():
 
 def test_a_range_gives_exactly_its_samples():
     content = wav(late_beep(seconds=20))
-    part, _, _ = decode(content, start_s=7.5, end_s=17.25)
+    part, _, _ = decode(content, start=7.5, end=17.25)
     np.testing.assert_array_equal(part, decode(content)[0][120_000:276_000])
 
 
@@ -205,7 +205,7 @@ def test_a_range_gives_exactly_its_samples():
     [
         ({"track": 1}, "no track 1: this file has 1"),
         ({"channel": 3}, "no channel 3: this track has 1"),
-        ({"start_s": 5}, "ends at 1.00 s"),
+        ({"start": 5}, "ends at 1.00 s"),
     ],
 )
 def test_options_that_the_file_cannot_meet_are_named(options, message):
@@ -248,7 +248,7 @@ def test_the_limit_counts_silence_that_fills_gaps():
 
 
 def test_the_start_of_an_overlong_recording_can_still_be_analysed():
-    assert len(decode(long_silence(2), max_duration_s=60, end_s=30)[0]) == 30 * RATE
+    assert len(decode(long_silence(2), max_duration_s=60, end=30)[0]) == 30 * RATE
 
 
 def test_opening_a_wav_does_not_search_megabytes_of_it():

@@ -16,6 +16,7 @@ from earmark.audio.timeline import Timeline
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, SAMPLE_RATE, to_samples
 from earmark.errors import InvalidOptionError, TooLongError, UndecodableError
 from earmark.files import open_file
+from earmark.options import Options
 from earmark.results import Notice
 
 _FILE_BLOCK_S, _PIPE_BLOCK_S = 8.0, 0.1
@@ -28,19 +29,15 @@ class Recording:
     def __init__(
         self,
         file: BinaryIO,
+        options: Options | None = None,
         *,
-        track: int | None = None,
-        channel: int | None = None,
-        start_s: float = 0.0,
-        end_s: float | None = None,
         max_duration_s: float = math.inf,
         on_progress: Callable[[], None] = lambda: None,
     ) -> None:
         self._file = file
-        self._track = track
-        self._channel = channel
-        self._start_s = start_s
-        self._end_s = end_s
+        options = options or Options()
+        self._track, self._channel = options.track, options.channel
+        self._start_s, self._end_s = options.start, options.end
         self._max_duration_s = max_duration_s
         self._on_progress = on_progress
         self._repairs = Repairs()

@@ -38,13 +38,7 @@ def follow_pipe(
 
     # Unbuffered, so that a read returns whatever has arrived.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
-        recording = Recording(
-            pipe,
-            track=options.track,
-            channel=options.channel,
-            start_s=options.start,
-            end_s=options.end,
-        )
+        recording = Recording(pipe, options)
         with contextlib.suppress(KeyboardInterrupt):
             for block in _raw_blocks(pipe, sample_rate) if sample_rate else recording.blocks():
                 report(run.push(block))

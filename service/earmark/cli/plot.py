@@ -65,13 +65,7 @@ def _spectrogram(source: Path, options: Options, duration_s: float) -> Floats:
     )
     stream, position = FeatureStream(["log_mel"], batch_steps=1), 0
     with open_file(source) as file:
-        recording = Recording(
-            file,
-            track=options.track,
-            channel=options.channel,
-            start_s=options.start,
-            end_s=options.end,
-        )
+        recording = Recording(file, options)
         for block in recording.blocks():
             if (steps := stream.push(block)["log_mel"]) is not None:
                 frames = steps.reshape(-1, MEL_BANDS)

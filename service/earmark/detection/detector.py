@@ -53,10 +53,7 @@ class Detector:
         pipeline = self.pipeline(options)
         recording = Recording(
             file,
-            track=options.track,
-            channel=options.channel,
-            start_s=options.start,
-            end_s=options.end,
+            options,
             max_duration_s=max_duration_s,
             on_progress=on_progress,
         )

@@ -24,6 +24,7 @@ from earmark.features.level import RANGE_DB
 from earmark.features.spectrum import MEL_BANDS
 from earmark.features.stream import features_of
 from earmark.files import display_name, open_file
+from earmark.options import Options
 from earmark_training.evaluation.measures import EVENT_OVERLAP, Mistake
 from earmark_training.evaluation.run import Evaluation
 from earmark_training.mixing.stage import PRESENT, UNSURE
@@ -128,7 +129,7 @@ def _shown(mistake: Mistake) -> dict[str, object]:
     start_s = max(0, mistake.start - 0.5)
     with open_file(mistake.path) as file:
         samples = np.concatenate(
-            list(Recording(file, start_s=start_s, end_s=start_s + _EXCERPT_S).blocks())
+            list(Recording(file, Options(start=start_s, end=start_s + _EXCERPT_S)).blocks())
         )
     bands = features_of(samples, "log_mel").reshape(-1, MEL_BANDS).T
     imsave(picture := io.BytesIO(), bands, vmin=-RANGE_DB, vmax=0, cmap="magma", origin="lower")

@@ -48,6 +48,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     lam_, class_prior_, means_ : the weight used, p(class), and (classes, features) of means.
+    cv_losses_ : with lam="cv", the log loss of each weight.
     covariances_ : (classes, features) of variances, or for "shared-covariance" one matrix.
     coef_, square_coef_, intercept_ : each class's logit is `coef_ . x + square_coef_ . x**2 +
         intercept_`.
