@@ -13,6 +13,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from earmark.batches.storage import FolderStorage
 from earmark.batches.store import Store
 from earmark.batches.tables import metadata
 from earmark.settings import Settings
@@ -29,7 +30,8 @@ def states(batch):
 
 
 def stored_audio(server):
-    return [path for path in (server.folder / "data" / "audio").rglob("*") if path.is_file()]
+    # Unlike rglob, os.walk bears folders that vanish while it looks.
+    return [name for _, _, names in os.walk(server.folder / "data" / "audio") for name in names]
 
 
 @pytest.fixture(scope="module")
@@ -240,3 +242,15 @@ def test_an_item_whose_job_was_given_up_fails_and_does_not_wait_for_ever(old_sto
     with Server(old_store, retention_days=1e6) as server:
         batch = server.finished(server.http.get("/v1/batches").json()["batches"][0]["id"])
         assert [item["error"]["code"] for item in batch["items"]] == ["worker_failed"] * 2
+
+
+def test_deleting_a_batch_leaves_no_audio_while_a_worker_deletes_too(tmp_path):
+    storage = FolderStorage(tmp_path)
+    (tmp_path / "batch").mkdir()
+    for index in range(2000):
+        (tmp_path / "batch" / str(index)).touch()
+    with ThreadPoolExecutor() as threads:
+        worker = threads.submit(lambda: [storage.delete("batch", n) for n in range(0, 2000, 2)])
+        storage.delete_batch("batch")
+        worker.result()
+    assert list(tmp_path.iterdir()) == []

@@ -75,8 +75,10 @@ class FolderStorage:
             (self._folder / batch_id).rmdir()
 
     def delete_batch(self, batch_id: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self._folder / batch_id)
+        # A worker may delete a file at the same moment, which stops rmtree halfway.
+        while (self._folder / batch_id).exists():
+            with contextlib.suppress(FileNotFoundError):
+                shutil.rmtree(self._folder / batch_id)
 
 
 class BucketStorage:
