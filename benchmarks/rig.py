@@ -63,9 +63,12 @@ def fastest_s(action: Callable[[], object], *, tries: int) -> float:
     return min(times)
 
 
+def _pinned_to(cores: Sequence[int]) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, cores))] if cores else []
+
+
 def run(*command: object, cores: Sequence[int] = ()) -> str:
-    pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
-    words = [*pinning, *map(str, command)]
+    words = [*_pinned_to(cores), *map(str, command)]
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
@@ -87,8 +90,7 @@ class Node:
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
-        pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
-        self._command = [*pinning, *EARMARK, *map(str, arguments)]
+        self._command = [*_pinned_to(cores), *EARMARK, *map(str, arguments)]
         settings = {"data_dir": folder / "data", **settings}
         self._environment = os.environ | {
             f"EARMARK_{k.upper()}": str(v) for k, v in settings.items()

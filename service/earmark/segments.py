@@ -38,6 +38,12 @@ class Opened:
     start: float
 
 
+def runs_of(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """Each stretch of true flags, as `[first, end)`."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 def rounded_scores(scores: Floats) -> NDArray[np.float64]:
     """The scores as segments see them: whole thousandths, so that every sum is exact."""
     return _thousandths(scores) / _SCALE
@@ -78,10 +84,9 @@ class Segmenter:
         """Events that have become certain. The last call gives the audio's duration."""
         sums = self._smooth(_thousandths(scores), last=duration_s is not None)
         over = sums >= round(self._rule.threshold * _SCALE * self._width, 6)
-        edges = np.flatnonzero(np.diff(over, prepend=False, append=False)).tolist()
         totals = self._total + np.concatenate([[0], np.cumsum(sums)])
         events: list[Opened | Segment] = []
-        for first, end in zip(edges[::2], edges[1::2], strict=True):
+        for first, end in runs_of(over):
             events += self._close_if_gap_until(self._position + first, duration_s)
             run = self._run = self._run or _Run(self._position + first, int(totals[first]))
             run.end, run.total_after = self._position + end, int(totals[end])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from earmark.clock import STEP_SECONDS, steps_within
 from earmark.results import Segment
+from earmark.segments import runs_of
 from earmark_training.calibration import frame_scores, percentages
 from earmark_training.corpus import Span
 from earmark_training.mixing.stage import ABSENT, PRESENT, UNSURE
@@ -55,10 +56,10 @@ class Tally:
         self.truth.append(truth)
         self.found.append(found)
         self.scores.append(np.array(scores, np.float32))
-        events = _runs(present)
+        events = runs_of(present)
         # A detection that lies only where the truth is unsure is neither right nor wrong.
         detections = [
-            (a, b) for a, b in _runs(found) if present[a:b].any() or not doubted[a:b].any()
+            (a, b) for a, b in runs_of(found) if present[a:b].any() or not doubted[a:b].any()
         ]
         self.events += len(events)
         self.detections += len(detections)
@@ -67,7 +68,7 @@ class Tally:
         for missed, wrong in ((True, present & ~found), (False, found & (truth == ABSENT))):
             self.mistakes += [
                 Mistake(path, label, missed, a * STEP_SECONDS, b * STEP_SECONDS)
-                for a, b in _runs(wrong)
+                for a, b in runs_of(wrong)
             ]
 
     def figures(self) -> dict[str, float]:
@@ -87,11 +88,6 @@ def _covered(stretches: Iterable[Span | Segment], steps: int) -> NDArray[np.bool
     for stretch in stretches:
         covered[steps_within(stretch.start, min(stretch.end, steps * STEP_SECONDS))] = True
     return covered
-
-
-def _runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _matches(events: list[tuple[int, int]], detections: list[tuple[int, int]]) -> int:
