@@ -13,7 +13,7 @@ from earmark.options import describe_errors
 from earmark.processes.pool import STALL_TIMEOUT_S, ProcessPool, usable_cores
 
 PREFIX = "EARMARK_"
-_MEGABYTE = 1 << 20
+MEGABYTE = 1 << 20
 
 
 class Settings(BaseSettings):
@@ -91,11 +91,11 @@ class Settings(BaseSettings):
 
     @property
     def max_upload_bytes(self) -> int:
-        return round(self.max_upload_mb * _MEGABYTE)
+        return round(self.max_upload_mb * MEGABYTE)
 
     @property
     def max_batch_bytes(self) -> int:
-        return round(self.max_batch_mb * _MEGABYTE)
+        return round(self.max_batch_mb * MEGABYTE)
 
 
 def read_settings() -> Settings:

@@ -15,13 +15,14 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from earmark.api.problems import RequestError
 from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.files import display_name
+from earmark.settings import MEGABYTE
 
 OpenSink = Callable[[int], AbstractContextManager[BinaryIO]]
 
 _WRITE_BYTES = 1 << 20
 # Room for the boundary and the headers of a part.
 _PART_OVERHEAD = 16 << 10
-_MEGABYTE = 1 << 20
+
 _UNNAMED = "upload"
 
 
@@ -193,12 +194,12 @@ class Upload:
     def _too_large(self, *, total: bool) -> TooLargeError:
         if total and self._field == "files":
             return TooLargeError(
-                f"The batch is over the limit of {self._limits.total_bytes / _MEGABYTE:g} MB. "
+                f"The batch is over the limit of {self._limits.total_bytes / MEGABYTE:g} MB. "
                 "Split it, or raise EARMARK_MAX_BATCH_MB."
             )
         which = f"The file {self.names[-1]!r:.80}" if self._field == "files" else "The file"
         return TooLargeError(
-            f"{which} is larger than the limit of {self._limits.file_bytes / _MEGABYTE:g} MB. "
+            f"{which} is larger than the limit of {self._limits.file_bytes / MEGABYTE:g} MB. "
             "Compress or split it, or raise EARMARK_MAX_UPLOAD_MB."
         )
 

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from contextlib import suppress
 
 import structlog
 
@@ -18,7 +19,7 @@ _log = structlog.get_logger(__name__)
 _RETRY_S = 2.0
 _CANCEL_CHECK_S = 1.0
 # The child may have been killed from outside, through no fault of the file.
-_TRIES = 3
+_RETRIES = 2
 
 
 class ItemRunner:
@@ -55,15 +56,15 @@ class ItemRunner:
         if not (work := ledger.pending_work(self._store, batch_id, index)):
             return None
         job = Job(*work, self._max_duration_s)
-        for tries_left in reversed(range(_TRIES)):
-            try:
-                return self._analyse(batch_id, index, job)
-            except (StoreError, DiskFullError):
-                raise
-            except EarmarkError as error:
-                if not (tries_left and isinstance(error, DecoderFailedError)):
-                    return ItemError(code=error.code, detail=str(error))
-        raise AssertionError("the last try returns")
+        try:
+            for _ in range(_RETRIES):
+                with suppress(DecoderFailedError):
+                    return self._analyse(batch_id, index, job)
+            return self._analyse(batch_id, index, job)
+        except (StoreError, DiskFullError):
+            raise
+        except EarmarkError as error:
+            return ItemError(code=error.code, detail=str(error))
 
     def _analyse(self, batch_id: str, index: int, job: Job) -> Analysis:
         checked = time.monotonic()

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import wave
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from sklearn.metrics import precision_recall_curve
 
 from earmark.audio import Recording
 from earmark.cli.display import clock
-from earmark.clock import SAMPLE_RATE
 from earmark.features.level import RANGE_DB
 from earmark.features.spectrum import MEL_BANDS
 from earmark.features.stream import features_of
@@ -29,6 +27,7 @@ from earmark_training.evaluation.measures import EVENT_OVERLAP, Mistake
 from earmark_training.evaluation.run import Evaluation
 from earmark_training.mixing.stage import PRESENT, UNSURE
 from earmark_training.progress import say
+from earmark_training.wav import wav_bytes
 
 COLUMNS = {
     "frame_precision": "frame P",
@@ -101,8 +100,8 @@ def write_report(evaluation: Evaluation, path: Path) -> None:
     say(f"Wrote {path}")
 
 
-def _data_url(media_type: str, file: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
+def _data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _curves(evaluation: Evaluation, label: str) -> str:
@@ -122,7 +121,7 @@ def _curves(evaluation: Evaluation, label: str) -> str:
     axes.set(xlabel="recall, %", ylabel="precision, %", xlim=(0, 101), ylim=(0, 101))
     axes.grid(alpha=0.3)
     figure.savefig(file := io.BytesIO(), format="png", dpi=120, metadata={"Software": None})
-    return _data_url("image/png", file)
+    return _data_url("image/png", file.getvalue())
 
 
 def _shown(mistake: Mistake) -> dict[str, object]:
@@ -133,15 +132,10 @@ def _shown(mistake: Mistake) -> dict[str, object]:
         )
     bands = features_of(samples, "log_mel").reshape(-1, MEL_BANDS).T
     imsave(picture := io.BytesIO(), bands, vmin=-RANGE_DB, vmax=0, cmap="magma", origin="lower")
-    with wave.open(sound := io.BytesIO(), "wb") as wav:
-        wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        wav.writeframes(
-            (samples * (30_000 / max(np.abs(samples).max(), 1e-4))).astype("<i2").tobytes()
-        )
     return {
         "what": f"{'Missed' if mistake.missed else 'False'} {mistake.label}",
         "file": display_name(mistake.path.name),
         "when": f"{clock(mistake.start)} to {clock(mistake.end)}",
-        "picture": _data_url("image/png", picture),
-        "sound": _data_url("audio/wav", sound),
+        "picture": _data_url("image/png", picture.getvalue()),
+        "sound": _data_url("audio/wav", wav_bytes(samples)),
     }
