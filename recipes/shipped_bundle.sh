@@ -3,16 +3,20 @@
 #
 #     ./run bash recipes/shipped_bundle.sh MATERIAL BUILD
 #
-# MATERIAL holds corpus/, benchmark/ and peers/. Needs Debian 12, uv and the extra `neural`.
+# MATERIAL holds corpus/, benchmark/ and peers/.
+# Needs Debian 12 with fluidsynth, uv and the extra `neural`.
 set -euo pipefail
 material=$1 build=$2
 
 if [ ! -e "$build/corpus/clips.csv" ]; then
-    python recipes/debian_audio.py "$build/packages" "$build/debian"
+    python -m recipes.debian_audio "$build/packages" "$build/debian"
+    python -m recipes.instruments "$build/packages" "$build/instruments"
+    python -m recipes.generated "$build/generated"
     "$material/peers/run_peer.py" yamnet "$build/teacher/yamnet" \
-        "$material"/corpus/*/*.opus "$build"/debian/*.wav
+        "$material"/corpus/*/*.opus "$build"/{debian,instruments,generated}/*.wav
     "$material/peers/run_peer.py" silero "$build/teacher/silero" "$build"/debian/*.wav
-    python recipes/teach.py "$build/teacher" "$build/corpus" "$material/corpus" "$build/debian"
+    python -m recipes.teach "$build/teacher" "$build/corpus" \
+        "$material/corpus" "$build"/{debian,instruments,generated}
 fi
 earmark train "$build/corpus" --output "$build/untuned" --work-dir "$build/work" \
     --model tcn --model svm --model gmm --model hybrid --seed 0 --jobs 1

@@ -28,16 +28,18 @@ SUNG = {"a-cappella", "singing"}
 SOLO = SUNG | {"instrument"}
 # YAMNet hears speech in every sound that a throat makes.
 VOCAL = {"baby", "cough", "sneeze", "throat-clearing", "grunt", "burping", "snoring", "sigh"}
+VOCAL |= {"generated-cough", "generated-throat-clearing", "generated-sniff"}
 
 # How often a kind is drawn, against 1: up for what is common in broadcasts or easily mistaken.
 WEIGHTS = {
     4.0: "cough throat-clearing sigh breathing sneeze",
     3.0: "standup frying room-tone crowd crowd-boo crowd-gasp not-laughter babble chatter crying",
     2.0: "interview broadcast podcast talk song baby rain typing fire crumpling mechanical-fan "
-    "screaming pageturn hen gull seagulls crow frog animal bark dog solo-laugh",
-    1.5: "film-broadcast instrument a-cappella grunt burping snoring",
-    0.6: "exclamation game-laugh baby-laugh effect",
-    0.4: "soundtrack words dialogue",
+    "screaming pageturn hen gull seagulls crow frog animal bark dog solo-laugh electronic "
+    "experimental ambience soundtrack",
+    1.5: "film-broadcast a-cappella grunt burping snoring",
+    0.6: "baby-laugh dialogue generated-laugh",
+    0.4: "words syllable exclamation",
 }
 WEIGHT_OF = {kind: weight for weight, kinds in WEIGHTS.items() for kind in kinds.split()}
 

@@ -15,7 +15,7 @@ from earmark.arrays import Floats
 from earmark.clock import SAMPLE_RATE
 from earmark_training.corpus import Span
 from earmark_training.library import StoredClip
-from earmark_training.mixing import acoustics, synthetic
+from earmark_training.mixing import acoustics, synthetic, voices
 from earmark_training.mixing.pool import Pool
 from earmark_training.mixing.sound import Sound, excerpt, gain
 from earmark_training.mixing.stage import SCENE_SAMPLES, SCENE_SECONDS, Stage
@@ -43,22 +43,23 @@ class Composer:
         pools = {label: Pool([s for s in clips if label in s.clip.labels]) for label in labels}
         pools[_OTHER] = Pool([s for s in clips if not s.clip.labels.intersection(labels)])
         self._pools = {role: pool for role, pool in pools.items() if pool}
-        self._voices = Pool([s for s in clips if s.clip.kind in _SUNG_KINDS])
+        self._singers = Pool([s for s in clips if s.clip.kind in _SUNG_KINDS])
 
     def compose(self, rng: Generator) -> Scene:
-        return _Take(self._pools, self._voices, rng).perform(self.labels, self._events_share)
+        return _Take(self._pools, self._singers, rng).perform(self.labels, self._events_share)
 
 
 class _Take:
     """The making of one scene."""
 
-    def __init__(self, pools: dict[str, Pool], voices: Pool, rng: Generator) -> None:
+    def __init__(self, pools: dict[str, Pool], singers: Pool, rng: Generator) -> None:
         self._pools = pools
-        self._voices = voices
+        self._singers = singers
         self._rng = rng
         self._stage = Stage()
         self._events = [role for role in pools if role not in _SHARES]
         self._far_share = rng.choice([0, 0.5, 1], p=[0.4, 0.35, 0.25])
+        self._floor_db = -rng.uniform(6, 55) if self._chance(0.75) else None
 
     def perform(self, labels: Sequence[str], events_share: float) -> Scene:
         self._foreground(events_share)
@@ -68,6 +69,8 @@ class _Take:
             self._ambience()
         if _SPEECH in self._pools and self._chance(0.04):
             self._babble()
+        if _SPEECH in self._pools and self._chance(0.14):
+            self._talk_next_door()
         if self._chance(0.3):
             self._small_noises()
         samples = self._record()
@@ -97,7 +100,8 @@ class _Take:
 
     def _conversation(self, at_s: float, level_db: float) -> float:
         rng = self._rng
-        end_s = self._turn(at_s, rng.uniform(0.5, 10), level_db)
+        seconds = rng.uniform(0.3, 1.2) if self._chance(0.2) else rng.uniform(1, 10)
+        end_s = self._turn(at_s, seconds, level_db)
         if self._chance(0.15):
             self._turn(rng.uniform(at_s, end_s), rng.uniform(0.5, 5), level_db - rng.uniform(0, 12))
         if self._events and self._chance(0.22):
@@ -108,9 +112,13 @@ class _Take:
     def _turn(self, at_s: float, seconds: float, level_db: float) -> float:
         pool, rng = self._pools[_SPEECH], self._rng
         stored, speed, far = pool.draw(rng), self._speed(0.15), self._chance(self._far_share)
-        end_s = at_s + seconds
+        end_s, hesitant = at_s + seconds, self._chance(0.3)
         while True:
             sound = self._cut(stored, max(end_s - at_s, 0.6), speed)
+            if hesitant and self._chance(0.6):
+                filler = voices.hesitation(sound, rng)
+                self._stage.place(filler, at_s=at_s, level_db=level_db - rng.uniform(0, 9), far=far)
+                at_s += filler.seconds + rng.uniform(0, 0.3)
             self._stage.place(sound, at_s=at_s, level_db=level_db, far=far)
             at_s += sound.seconds
             if at_s > end_s - 0.5:
@@ -124,8 +132,8 @@ class _Take:
         if _SPEECH in self._pools and self._chance(0.15):
             start_s = at_s + rng.uniform(0, sound.seconds)
             self._turn(start_s, rng.uniform(1, 6), level_db + rng.uniform(-2, 10))
-        elif self._voices and self._chance(0.15):
-            voice = self._cut(self._voices.draw(rng), sound.seconds, self._speed(0.25))
+        elif self._singers and self._chance(0.15):
+            voice = self._cut(self._singers.draw(rng), sound.seconds, self._speed(0.25))
             start_s = at_s + rng.uniform(0, abs(sound.seconds - voice.seconds))
             self._place(voice, start_s, level_db + rng.uniform(-2, 10))
         fades = rng.uniform(0, 0.6, 2)
@@ -152,7 +160,7 @@ class _Take:
         if self._chance(0.07):
             return self._place(synthetic.noise_swell(rng, rng.uniform(1, 9)), at_s, level_db)
         if self._chance(0.12):
-            return self._place(synthetic.breath(rng), at_s, level_db)
+            return self._place(voices.breath(rng), at_s, level_db)
         stored, seconds = pool.draw(rng), rng.uniform(1.2, 9)
         if _SPEECH in self._pools and self._chance(0.15):
             self._turn(at_s + rng.uniform(-1, 2), rng.uniform(1, 6), level_db + rng.uniform(-3, 12))
@@ -186,6 +194,16 @@ class _Take:
             sound = replace(sound, spans=spans, kind="babble")
             self._place(sound, rng.uniform(-4, SCENE_SECONDS), level_db, far_share=0.8)
 
+    def _talk_next_door(self) -> None:
+        """Talk that is far under the foreground and barely over the floor is part of the room."""
+        rng = self._rng
+        level_db = -rng.uniform(24, 42)
+        self._floor_db = level_db - rng.uniform(0, 14)
+        for _ in range(rng.integers(1, 4)):
+            sound = self._cut(self._pools[_SPEECH].draw(rng), rng.uniform(1, 7), self._speed(0.15))
+            sound = replace(sound, spans=(), kind="babble")
+            self._place(sound, rng.uniform(-2, SCENE_SECONDS - 1), level_db, far_share=1)
+
     def _small_noises(self) -> None:
         rng = self._rng
         for _ in range(rng.integers(1, 9)):
@@ -194,7 +212,7 @@ class _Take:
                 sound = self._cut(stored, rng.uniform(0.2, 1.2), self._speed(0.3)).faded(0.02, 0.1)
                 level_db = -rng.uniform(3, 30)
             elif self._chance(0.3):
-                sound, level_db = synthetic.breath(rng), -rng.uniform(5, 25)
+                sound, level_db = voices.breath(rng), -rng.uniform(5, 25)
             else:
                 sound, level_db = synthetic.microphone_thump(rng), rng.uniform(-22, 18)
             self._place(sound, rng.uniform(0, SCENE_SECONDS), level_db)
@@ -209,8 +227,8 @@ class _Take:
             distance = acoustics.tone_curve(rng, depth_db=2.5)
             room = acoustics.room_response(rng)
             samples += acoustics.filtered(stage.far, channel + distance, room)
-        if self._chance(0.75):
-            level = gain(-rng.uniform(6, 55))
+        if self._floor_db is not None:
+            level = gain(self._floor_db)
             samples += synthetic.room_tone(rng, SCENE_SAMPLES, channel) * level
             stage.noise_power = level**2
         return acoustics.transmitted(samples, rng)

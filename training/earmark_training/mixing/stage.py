@@ -19,7 +19,8 @@ PRESENT, ABSENT, UNSURE = 1, 0, -1
 
 # A sound this far under the rest may be inaudible. Music shows through the pauses of a voice.
 _MASKED_DB, _MASKED_MUSIC_DB = -15.0, -27.0
-_PAUSE_STEPS = 6
+# People mark a sentence or a laugh across its short pauses, and disagree about longer ones.
+_BRIDGED_STEPS, _DOUBTFUL_STEPS = 4, 9
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,8 @@ class Stage:
                     power[:, column] += placed.power
         limits = [gain(_MASKED_MUSIC_DB if x == "music" else _MASKED_DB) ** 2 for x in labels]
         audible = uniform_filter1d(power, 9, axis=0) >= np.outer(uniform_filter1d(total, 9), limits)
-        # People mark a sentence or a laugh across its short pauses, and models should be free to.
-        doubted |= binary_closing(present, np.ones((_PAUSE_STEPS + 1, 1)))
+        doubted |= binary_closing(present, np.ones((_DOUBTFUL_STEPS + 1, 1)))
+        present |= binary_closing(present, np.ones((_BRIDGED_STEPS + 1, 1)))
         conditions = [present & audible, present | doubted]
         return np.select(conditions, [PRESENT, UNSURE], ABSENT).astype(np.int8)
 

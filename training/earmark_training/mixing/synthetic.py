@@ -4,12 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from earmark.arrays import Floats
-from earmark.clock import SAMPLE_RATE, to_samples
-from earmark_training.mixing.acoustics import CURVE_HZ, Curve, filtered, tone_curve
-from earmark_training.mixing.sound import Sound, gain, loudness
+from earmark.clock import to_samples
+from earmark_training.mixing.acoustics import CURVE_HZ, Curve, filtered, low_pass, tone_curve
+from earmark_training.mixing.signals import periodic, wander
+from earmark_training.mixing.sound import Sound, loudness
 
 THUMP = "microphone-thump"
-_TABLE = 2048
 
 
 def room_tone(rng: Generator, length: int, channel: Curve) -> Floats:
@@ -23,7 +23,7 @@ def room_tone(rng: Generator, length: int, channel: Curve) -> Floats:
     white = (rng.random(length, np.float32) - 0.5) * np.float32(np.sqrt(12))
     noise = filtered(white, curve + channel)
     if rng.random() < 0.3:
-        noise *= 1 + _wander(rng, length, per_second=rng.uniform(0.3, 5)) * rng.uniform(0.05, 0.35)
+        noise *= 1 + wander(rng, length, per_second=rng.uniform(0.3, 5)) * rng.uniform(0.05, 0.35)
     return noise
 
 
@@ -32,18 +32,18 @@ def hum(rng: Generator, length: int) -> Floats:
     if rng.random() < 0.55:
         pitch_hz = np.full(length, rng.choice([50, 60, 100, 120]) * rng.uniform(0.995, 1.005))
     else:
-        drift = _wander(rng, length, per_second=rng.uniform(0.2, 3)) * rng.uniform(0, 0.015)
+        drift = wander(rng, length, per_second=rng.uniform(0.2, 3)) * rng.uniform(0, 0.015)
         pitch_hz = np.exp(rng.uniform(np.log(40), np.log(2500))) * (1 + drift.astype(np.float64))
-    return _periodic(rng, pitch_hz, harmonics=int(rng.integers(1, 40)))
+    return periodic(rng, pitch_hz, harmonics=int(rng.integers(1, 40)))
 
 
 def signal_tones(rng: Generator, seconds: float) -> Sound:
     """A test tone, a busy line, a ringing tone or a beeper."""
     length = to_samples(seconds)
     pitch_hz = np.exp(rng.uniform(np.log(300), np.log(3500)))
-    samples = _periodic(rng, np.full(length, pitch_hz), harmonics=int(rng.choice([1, 1, 5])))
+    samples = periodic(rng, np.full(length, pitch_hz), harmonics=int(rng.choice([1, 1, 5])))
     if rng.random() < 0.3:
-        samples += _periodic(rng, np.full(length, pitch_hz * rng.uniform(1.05, 1.9)), harmonics=1)
+        samples += periodic(rng, np.full(length, pitch_hz * rng.uniform(1.05, 1.9)), harmonics=1)
     if rng.random() < 0.7:
         period = to_samples(rng.uniform(0.2, 3))
         samples *= np.arange(length) % period < period * rng.uniform(0.1, 0.7)
@@ -53,7 +53,7 @@ def signal_tones(rng: Generator, seconds: float) -> Sound:
 def microphone_thump(rng: Generator) -> Sound:
     """Breath, wind or handling on a close microphone."""
     length = to_samples(rng.uniform(0.08, 0.9))
-    curve = -10 * np.log10(1 + (CURVE_HZ / rng.uniform(50, 400)) ** rng.uniform(2, 6))
+    curve = low_pass(rng.uniform(50, 400), order=rng.uniform(1, 3))
     samples = filtered(rng.standard_normal(length, np.float32), curve)
     sound = Sound(samples / loudness(samples), (), THUMP)
     return sound.faded(rng.uniform(0.005, 0.2), 1)
@@ -67,47 +67,6 @@ def noise_swell(rng: Generator, seconds: float) -> Sound:
         octaves = np.log2(CURVE_HZ / np.exp(rng.uniform(np.log(300), np.log(4000))))
         curve = tone_curve(rng, depth_db=3) - rng.uniform(1, 14) * np.sqrt(0.5 + octaves**2)
         band = filtered(rng.standard_normal(length, np.float32), curve)
-        swell = _wander(rng, length, per_second=rng.uniform(0.2, 2.5)) * rng.uniform(0, 0.8)
+        swell = wander(rng, length, per_second=rng.uniform(0.2, 2.5)) * rng.uniform(0, 0.8)
         samples += band / loudness(band) * np.exp(swell)
     return Sound(samples / loudness(samples), (), "noise-swell").faded(*rng.uniform(0.01, 1.5, 2))
-
-
-def breath(rng: Generator) -> Sound:
-    """A breath, a sniff or a sigh: air through a vowel, at times with a falling voice in it."""
-    length = to_samples(rng.uniform(0.2, 1.8))
-    progress = np.linspace(0, 1, length)
-    source = rng.standard_normal(length, np.float32)
-    curve = tone_curve(rng, depth_db=3) - 10 * np.log10(1 + (300 / CURVE_HZ) ** 3)
-    if rng.random() < 0.25:
-        curve += 10 * np.log10(CURVE_HZ / 1000) * rng.uniform(1, 3)
-    elif rng.random() < 0.5:
-        pitch_hz = rng.uniform(100, 330) * (1 - rng.uniform(0.1, 0.4) * progress)
-        pitch_hz *= 1 + 0.015 * _wander(rng, length, per_second=25)
-        voice = _periodic(rng, pitch_hz, harmonics=12) * gain(rng.uniform(0, 18))
-        source += voice * np.clip(1 - progress / rng.uniform(0.3, 1), 0, 1).astype(np.float32)
-    for low_hz, high_hz in ((450, 1000), (1050, 1900), (2300, 3100), (3400, 4500)):
-        offsets = (CURVE_HZ - rng.uniform(low_hz, high_hz)) / rng.uniform(80, 250)
-        curve += rng.uniform(5, 18) / (1 + offsets**2)
-    peak = rng.uniform(0.05, 0.6)
-    envelope = np.interp(progress, [0, peak, 1], [0, 1, 0]) ** rng.uniform(0.7, 2)
-    samples = filtered(source, curve) * envelope.astype(np.float32)
-    return Sound(samples / loudness(samples), (), "breathing")
-
-
-def _wander(rng: Generator, length: int, *, per_second: float) -> Floats:
-    knots = rng.standard_normal(int(length / SAMPLE_RATE * per_second) + 2)
-    path = np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots)
-    return path.astype(np.float32)
-
-
-def _periodic(rng: Generator, pitch_hz: Curve, *, harmonics: int) -> Floats:
-    count = max(1, min(harmonics, int(7500 / pitch_hz.max())))
-    spectrum = np.zeros(_TABLE // 2 + 1, complex)
-    slope = rng.uniform(0, 9)
-    for number in range(1, count + 1):
-        level = gain(rng.normal(0, 7) - slope * np.log2(number))
-        spectrum[number] = level * np.exp(2j * np.pi * rng.random())
-    table = np.fft.irfft(spectrum)
-    positions = (np.cumsum(pitch_hz) * (_TABLE / SAMPLE_RATE)).astype(np.int64) % _TABLE
-    wave: Floats = (table / table.std()).astype(np.float32)[positions]
-    return wave
