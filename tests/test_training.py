@@ -22,11 +22,9 @@ from earmark_training.corpus import Clip, Span
 from earmark_training.holdout import held_out_groups
 from earmark_training.hybrid import HybridClassifier
 from earmark_training.hybrid.estimator import FAMILIES
-from earmark_training.mixing.sound import Sound
-from earmark_training.mixing.stage import ABSENT, PRESENT, UNSURE, Stage
 from earmark_training.onnx_graph import GraphBuilder
 from earmark_training.settings import GmmSettings, SvmSettings
-from media import EXAMPLE, RATE, clip, programme, tone, wav
+from media import EXAMPLE, RATE, clip, programme, wav
 
 NAME = "Sirène, <b>"
 QUICK = ("--hours", 0.25, "--components", 3, "--svm-vectors", 400, "--lambda", 0.01)
@@ -185,24 +183,6 @@ def test_each_export_scores_as_its_estimator_does_even_on_silence(vectors, name,
     exported = Graph(graph.model([probe.shape[1]], {"scores": 1}).SerializeToString()).run(probe)
     np.testing.assert_allclose(exported[:, 0], detector.margins(probe), rtol=2e-3, atol=2e-3)
     assert np.median(detector.margins(speech)) > 0 > np.median(detector.margins(music))
-
-
-def test_a_scenes_truth_follows_its_sounds_and_doubts_the_inaudible():
-    stage, beep = Stage(), tone(3) * 2
-    stage.place(
-        Sound(beep, (Span("a", 0, 3), Span("b", 1, 2, sure=False)), ""),
-        at_s=1,
-        level_db=0,
-        far=False,
-    )
-    stage.place(Sound(beep, (Span("c", 0, 3),), ""), at_s=2.5, level_db=-40, far=True)
-    truth = stage.truth(["a", "b", "c"])
-    assert [truth[int(t / 0.096)].tolist() for t in (0.5, 1.5, 2.8, 5)] == [
-        [ABSENT, ABSENT, ABSENT],
-        [PRESENT, ABSENT, ABSENT],
-        [PRESENT, UNSURE, UNSURE],
-        [ABSENT, ABSENT, PRESENT],
-    ]
 
 
 def test_whole_groups_or_datasets_are_held_out_and_every_label_is_on_both_sides(tmp_path):

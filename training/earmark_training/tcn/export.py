@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
@@ -17,9 +18,11 @@ from earmark_training.onnx_graph import GraphBuilder
 from earmark_training.tcn.network import (
     INPUT_OFFSET,
     INPUT_SCALE,
+    MEMORY_STEPS,
     WIDTH,
     Block,
     Layer,
+    Neighbours,
     Network,
     Patterns,
 )
@@ -37,10 +40,8 @@ def export(network: Network) -> onnx.ModelProto:
     image = _layer(graph, image, network.merge)
     for block in network.blocks:
         assert isinstance(block, Block)
-        pads = (block.padding[0], 0, block.padding[1], 0)
-        image = graph.op(
-            "Add", image, _layer(graph, image, block, dilations=(block.dilation, 1), pads=pads)
-        )
+        image = graph.op("Add", image, _block(graph, image, block))
+    image = _layer(graph, image, network.summary)
     rows = graph.op("Transpose", image, perm=(0, 2, 3, 1))
     embedding = graph.op("Reshape", rows, [-1, WIDTH], output="embedding")
     weights, biases = network.head.weight.numpy(), network.head.bias.numpy()
@@ -48,13 +49,30 @@ def export(network: Network) -> onnx.ModelProto:
     return graph.model([STEP_FRAMES, MEL_BANDS], {"scores": len(biases), "embedding": WIDTH})
 
 
+def _block(graph: GraphBuilder, image: str, block: Block) -> str:
+    if isinstance(block, Neighbours):
+        reach = block.dilation
+        hidden = _layer(graph, image, block.expand, dilations=(reach, 1), pads=2 * (reach, 0))
+    else:
+        means = (_running_mean(graph, image, span) for span in MEMORY_STEPS)
+        hidden = _layer(graph, graph.op("Concat", image, *means, axis=1), block.expand)
+    return graph.op("Conv", hidden, block.project.kernels().numpy(), block.project.bias.numpy())
+
+
+def _running_mean(graph: GraphBuilder, image: str, span: int) -> str:
+    """A convolution, whose integer sums do not depend on where a block of audio starts."""
+    kernels = np.full((WIDTH, 1, span, 1), 1 / span)
+    return graph.op("Conv", image, kernels, group=WIDTH, pads=(span - 1, 0, 0, 0))
+
+
 def _layer(graph: GraphBuilder, image: str, layer: Layer, **attributes: Any) -> str:
-    norm = layer.norm
-    assert norm.running_mean is not None
-    assert norm.running_var is not None
-    scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
-    kernels = layer.kernels() * scale[:, None, None, None]
-    biases = norm.bias - norm.running_mean * scale
+    kernels, biases, norm = layer.linear.kernels(), layer.linear.bias.data, layer.norm
+    if isinstance(norm, torch.nn.BatchNorm2d):
+        assert norm.running_mean is not None
+        assert norm.running_var is not None
+        scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
+        kernels = kernels * scale[:, None, None, None]
+        biases = norm.bias + (biases - norm.running_mean) * scale
     return graph.op("Relu", graph.op("Conv", image, kernels.numpy(), biases.numpy(), **attributes))
 
 
@@ -68,7 +86,8 @@ class _Examples:
 
 def quantised(model: onnx.ModelProto, examples: Iterable[Floats]) -> onnx.ModelProto:
     """The trunk in 8-bit integers, with ranges measured on the examples. The head stays float."""
-    trunk = [node.name for node in model.graph.node if node.op_type in ("Conv", "Relu", "Add")][1:]
+    kinds = ("Conv", "Relu", "Add", "Concat")
+    trunk = [node.name for node in model.graph.node if node.op_type in kinds][1:]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         onnx.save(model, path)

@@ -14,7 +14,7 @@ from earmark_training.mixing.stage import UNSURE
 from earmark_training.progress import counted, say
 from earmark_training.scenes import Scenes
 from earmark_training.tcn.batches import augmented
-from earmark_training.tcn.network import WIDTH, Layer, Network
+from earmark_training.tcn.network import WIDTH, Linear, Network
 
 _BATCH_SCENES = 12
 _LEARNING_RATE = 4e-3
@@ -34,7 +34,7 @@ def fit_network(scenes: Scenes, *, updates: int, seed: int, checkpoint: Path) ->
     decay = 1 - min(1, 20 / updates)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     parameters = [*network.parameters(), *kind_head.parameters()]
-    kernels = [layer.weight for layer in network.modules() if isinstance(layer, Layer)]
+    kernels = [layer.weight for layer in network.modules() if isinstance(layer, Linear)]
     others = [p for p in parameters if all(p is not kernel for kernel in kernels)]
     optimisers = {
         "muon": torch.optim.Muon(

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from earmark_training.corpus import Span, read_corpus
+from earmark_training.mixing.sound import Sound
+from earmark_training.mixing.stage import ABSENT, PRESENT, UNSURE, Stage
+from earmark_training.mixing.voices import hesitation
+from media import RATE, tone
+from recipes.corpus_writer import CorpusWriter
+from recipes.generated import SOUNDS
+
+
+def test_a_scenes_truth_follows_its_sounds_and_doubts_the_inaudible():
+    stage, beep = Stage(), tone(3) * 2
+    stage.place(
+        Sound(beep, (Span("a", 0, 3), Span("b", 1, 2, sure=False)), ""),
+        at_s=1,
+        level_db=0,
+        far=False,
+    )
+    stage.place(Sound(beep, (Span("c", 0, 3),), ""), at_s=2.5, level_db=-40, far=True)
+    truth = stage.truth(["a", "b", "c"])
+    assert [truth[int(t / 0.096)].tolist() for t in (0.5, 1.5, 2.8, 5)] == [
+        [ABSENT, ABSENT, ABSENT],
+        [PRESENT, ABSENT, ABSENT],
+        [PRESENT, UNSURE, UNSURE],
+        [ABSENT, ABSENT, PRESENT],
+    ]
+
+
+@pytest.mark.parametrize(("pause_s", "expected"), [(0.3, PRESENT), (0.8, UNSURE), (1.3, ABSENT)])
+def test_a_short_pause_belongs_to_the_sound_and_a_longer_one_is_doubted(pause_s, expected):
+    stage = Stage()
+    for at_s in (2, 4 + pause_s):
+        stage.place(Sound(tone(2), (Span("a", 0, 2),), ""), at_s=at_s, level_db=0, far=False)
+    assert stage.truth(["a"])[int((4 + pause_s / 2) / 0.096), 0] == expected
+
+
+@pytest.mark.parametrize("pitch_hz", [110, 240])
+def test_a_hesitation_is_speech_at_or_just_under_the_talkers_pitch(pitch_hz):
+    sawtooth = (np.arange(RATE) * pitch_hz / RATE % 1 - 0.5).astype("f4")
+    for seed in range(5):
+        filler = hesitation(Sound(sawtooth, (), ""), np.random.default_rng(seed))
+        assert filler.spans == (Span("speech", 0, filler.seconds),)
+        middle = filler.samples[len(filler.samples) // 2 - 400 :][:800]
+        likeness = np.correlate(middle, middle, "full")[799:]
+        shortest = RATE // 350
+        found_hz = RATE / (shortest + likeness[shortest:].argmax())
+        assert 0.6 < found_hz / pitch_hz < 1.1
+
+
+def test_generated_sounds_are_written_as_a_corpus_in_which_only_laughs_are_laughter(tmp_path):
+    corpus, rng = CorpusWriter(tmp_path), np.random.default_rng(0)
+    for kind, label, generate, _ in SOUNDS:
+        samples = generate(rng)
+        assert np.isfinite(samples).all()
+        assert 0.1 < len(samples) / RATE < 12
+        corpus.add(samples, label=label, kind=kind, group=kind, dataset="generated", source=kind)
+    corpus.finish()
+    assert {clip.kind: set(clip.labels) for clip in read_corpus(tmp_path)} == {
+        "generated-laugh": {"laughter"},
+        "generated-cough": set(),
+        "generated-throat-clearing": set(),
+        "generated-sniff": set(),
+    }
