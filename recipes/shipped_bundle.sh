@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains the shipped bundle. It takes about an hour and a half on one core, and a rerun resumes.
+# Trains the shipped bundle. It takes about two hours on one core, and a rerun resumes.
 #
 #     ./run bash recipes/shipped_bundle.sh MATERIAL BUILD
 #
@@ -19,5 +19,5 @@ if [ ! -e "$build/corpus/clips.csv" ]; then
         "$material/corpus" "$build"/{debian,instruments,generated}
 fi
 earmark train "$build/corpus" --output "$build/untuned" --work-dir "$build/work" \
-    --model tcn --model svm --model gmm --model hybrid --seed 0 --jobs 1
+    --model tcn --model svm --model gmm --model hybrid --tcn-updates 38000 --seed 0 --jobs 1
 python -m benchmarks.tune_rules "$material" "$build/untuned" models/earmark_models/bundle

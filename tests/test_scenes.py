@@ -28,6 +28,15 @@ def test_a_scenes_truth_follows_its_sounds_and_doubts_the_inaudible():
     ]
 
 
+@pytest.mark.parametrize(("cover_s", "expected"), [(0.7, PRESENT), (1, UNSURE)])
+def test_quiet_music_counts_only_where_what_covers_it_has_pauses(cover_s, expected):
+    stage = Stage()
+    stage.place(Sound(tone(9), (Span("music", 0, 9),), ""), at_s=0, level_db=-22, far=False)
+    for at_s in range(9):
+        stage.place(Sound(tone(cover_s), (), ""), at_s=at_s, level_db=0, far=False)
+    assert set(stage.truth(["music"])[20:70, 0]) == {expected}
+
+
 @pytest.mark.parametrize(("pause_s", "expected"), [(0.3, PRESENT), (0.8, UNSURE), (1.3, ABSENT)])
 def test_a_short_pause_belongs_to_the_sound_and_a_longer_one_is_doubted(pause_s, expected):
     stage = Stage()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_closing, uniform_filter1d
+from scipy.ndimage import binary_closing, minimum_filter1d, uniform_filter1d
 
 from earmark.arrays import Floats
 from earmark.clock import STEP_SAMPLES, STEP_SECONDS, steps_within, to_samples
@@ -19,6 +19,7 @@ PRESENT, ABSENT, UNSURE = 1, 0, -1
 
 # A sound this far under the rest may be inaudible. Music shows through the pauses of a voice.
 _MASKED_DB, _MASKED_MUSIC_DB = -15.0, -27.0
+_LULL_STEPS = 21
 # People mark a sentence or a laugh across its short pauses, and disagree about longer ones.
 _BRIDGED_STEPS, _DOUBTFUL_STEPS = 4, 9
 
@@ -70,7 +71,11 @@ class Stage:
                 if any(span.sure for span in spans):
                     power[:, column] += placed.power
         limits = [gain(_MASKED_MUSIC_DB if x == "music" else _MASKED_DB) ** 2 for x in labels]
-        audible = uniform_filter1d(power, 9, axis=0) >= np.outer(uniform_filter1d(total, 9), limits)
+        smoothed = uniform_filter1d(power, 9, axis=0)
+        audible = smoothed >= np.outer(uniform_filter1d(total, 9), limits)
+        # Steady noise has no pauses to show through.
+        lulls = minimum_filter1d(total[:, None] - power, _LULL_STEPS, axis=0)
+        audible &= smoothed >= lulls * gain(_MASKED_DB) ** 2
         doubted |= binary_closing(present, np.ones((_DOUBTFUL_STEPS + 1, 1)))
         present |= binary_closing(present, np.ones((_BRIDGED_STEPS + 1, 1)))
         conditions = [present & audible, present | doubted]

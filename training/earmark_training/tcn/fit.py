@@ -13,11 +13,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from earmark_training.mixing.stage import UNSURE
 from earmark_training.progress import counted, say
 from earmark_training.scenes import Scenes
-from earmark_training.tcn.batches import augmented
+from earmark_training.tcn.augmentation import draw_example
 from earmark_training.tcn.network import WIDTH, Linear, Network
 
-_BATCH_SCENES = 12
-_LEARNING_RATE = 4e-3
+_BATCH_SCENES = 15
+_LEARNING_RATE = 6e-3
 _WEIGHT_DECAY = 0.1
 _DROPOUT = 0.1
 _LABEL_SMOOTHING = 0.01
@@ -81,11 +81,8 @@ def _loss(
     network: Network, kind_head: nn.Linear, scenes: Scenes, rng: np.random.Generator
 ) -> Tensor:
     torch.manual_seed(rng.integers(2**31))
-    chosen = rng.integers(len(scenes.truth), size=_BATCH_SCENES)
-    stored = torch.from_numpy(scenes.features[chosen]).float().numpy()
-    log_mel = torch.from_numpy(np.stack([augmented(scene, rng) for scene in stored]))
-    truth = torch.from_numpy(scenes.truth[chosen])
-    kinds = torch.from_numpy(scenes.kinds[chosen]).long() + 1
+    examples = [draw_example(scenes, rng) for _ in range(_BATCH_SCENES)]
+    log_mel, truth, kinds = (torch.from_numpy(np.stack(x)) for x in zip(*examples, strict=True))
     # bfloat16 doubles the speed where the CPU has it, and is far slower where it has not.
     with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
         embedding = network.embed(log_mel)
@@ -95,6 +92,6 @@ def _loss(
         network.head(embedding), targets, weight=(truth != UNSURE).float()
     )
     kind_loss = functional.cross_entropy(
-        kind_head(embedding[:, ::2]).flatten(0, 1), kinds[:, ::2].flatten()
+        kind_head(embedding[:, ::2]).flatten(0, 1), kinds[:, ::2].flatten().long() + 1
     )
     return label_loss + _KIND_LOSS_WEIGHT * kind_loss

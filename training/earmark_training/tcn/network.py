@@ -3,6 +3,8 @@
 Every kernel is stored as a matrix, (out, time * frequency * in), which is what Muon optimises.
 """
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -79,7 +81,7 @@ class Patterns(Layer):
         return functional.relu(self.norm(convolved), inplace=True)
 
 
-class Block(nn.Module):
+class Block(nn.Module, ABC):
     """Adds to each step what a two-layer perceptron makes of three views of it."""
 
     def __init__(self, inputs: int, kernel: tuple[int, int]) -> None:
@@ -88,8 +90,8 @@ class Block(nn.Module):
         self.project = Linear(_HIDDEN, WIDTH)
         self.project.weight.data *= 0.5
 
-    def views(self, steps: Tensor) -> list[Tensor]:
-        raise NotImplementedError
+    @abstractmethod
+    def views(self, steps: Tensor) -> list[Tensor]: ...
 
     def forward(self, steps: Tensor) -> Tensor:
         change: Tensor = self.project(self.expand(torch.cat(self.views(steps), dim=2)))
