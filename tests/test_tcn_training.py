@@ -9,7 +9,9 @@ from corpora import three_classes
 from earmark.detection.bundle import load_bundle
 from earmark.detection.graph import Graph
 from earmark.features.stream import features_of
+from earmark_training.mixing.stage import ABSENT, PRESENT, UNSURE
 from earmark_training.scenes import Scenes
+from earmark_training.tcn.augmentation import Example, draw_example, overlaid
 from earmark_training.tcn.batches import absolute_log_mel, levelled
 from media import RATE, programme
 
@@ -49,6 +51,32 @@ def test_the_trainer_gives_the_net_the_features_that_the_service_gives():
     np.testing.assert_array_equal(
         levelled(absolute_log_mel(SAMPLES)), features_of(SAMPLES, "log_mel")
     )
+
+
+def test_labels_stay_on_their_sound_however_a_scene_is_varied():
+    sounding = np.arange(160) // 20 % 2 == 1
+    log_mel = np.where(sounding, 0, -200)[:, None, None] * np.ones((6, 64), "f2")
+    scene = (log_mel, sounding[:, None].astype(np.int8), sounding.astype(np.int16))
+    scenes = Scenes(*(array[None] for array in scene), key="blocks")
+    examples = [draw_example(scenes, np.random.default_rng(seed)) for seed in range(50)]
+    for log_mel, truth, _ in examples:
+        sure = truth[:, 0] != UNSURE
+        heard = log_mel[:, 3].max(axis=1) > -75
+        # Before the first sound, the level follows the silence.
+        after_onset = np.maximum.accumulate(truth[:, 0] == PRESENT)
+        np.testing.assert_array_equal(heard[sure & after_onset], truth[sure & after_onset, 0])
+    assert len({example.truth.tobytes() for example in examples}) > 40
+
+
+@pytest.mark.parametrize(("under_db", "expected"), [(3, PRESENT), (12, UNSURE)])
+def test_overlaid_scenes_add_their_power_and_doubt_what_is_covered(under_db, expected):
+    first, second = (
+        Example(np.zeros((9, 6, 64), "f4"), np.tile(truth, (9, 1)), np.full(9, kind))
+        for kind, truth in enumerate(([PRESENT, ABSENT, ABSENT], [ABSENT, PRESENT, ABSENT]))
+    )
+    both = overlaid(first, second, under_db=under_db)
+    np.testing.assert_allclose(both.log_mel, 10 * np.log10(1 + 10 ** (-under_db / 10)), atol=1e-4)
+    assert (both.truth[4].tolist(), both.kinds[4]) == ([PRESENT, expected, ABSENT], 0)
 
 
 def test_the_exports_score_as_the_net_does_even_on_silence(torch, network):
