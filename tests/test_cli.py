@@ -131,3 +131,10 @@ def test_a_pipe_reports_events_while_it_is_still_open(programme_file, raw):
     assert [e for e in events if e["type"] == "close"] == [
         {"type": "close", "model": "tcn"} | s for s in whole
     ]
+
+
+def test_no_library_starts_its_telemetry(tmp_path):
+    # A bare environment, because ONNX Runtime holds back by itself where it sees a CI variable.
+    command = [sys.executable, "-m", "earmark", "detect", EXAMPLE]
+    subprocess.run(command, env={"HOME": tmp_path, "TMPDIR": tmp_path}, check=True)
+    assert list(tmp_path.iterdir()) == []

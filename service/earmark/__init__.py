@@ -1,5 +1,10 @@
 """Time-stamped speech, music, applause and laughter in any audio or video file."""
 
+import os
+
+# Otherwise ONNX Runtime reports to its maker, and leaves files, from the moment it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 from earmark.errors import EarmarkError
 from earmark.python_api import detect
 from earmark.results import Analysis, Segment
