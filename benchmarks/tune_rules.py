@@ -39,6 +39,7 @@ WEIGHTS = {"shows": 0.8, "real": 0.1, "dev": 0.1}
 # Speech is the one label that the real set marks throughout.
 SPEECH_WEIGHTS = {"shows": 0.45, "real": 0.45, "dev": 0.1}
 APART_STEPS = 20
+NOISE_FILES, NOISE_S = 20, 10
 
 
 @dataclass(frozen=True)
@@ -78,22 +79,19 @@ def gather(material: Path, bundle: Path, scorer: ModuleType) -> dict[tuple[str, 
 
 
 def noise_scores(bundle: Path) -> dict[tuple[str, str], Floats]:
-    """By model and label, on a minute each of white, pink and brown noise."""
-    white = np.fft.rfft(np.random.default_rng(1).standard_normal(60 * SAMPLE_RATE))
-    colours = [
-        np.fft.irfft(white / (100 + np.arange(len(white))) ** slope) for slope in (0, 0.5, 1)
-    ]
-    samples = np.concatenate([0.05 * noise / noise.std() for noise in colours]).astype(np.float32)
+    """By model and label, on white, pink and brown noise. Short files bring many first seconds."""
+    rng = np.random.default_rng(1)
+    found: dict[tuple[str, str], list[list[float]]] = {}
     with tempfile.TemporaryDirectory() as work:
-        results = earmark.detect(
-            write_audio(Path(work, "noise.wav"), samples), bundle=bundle, scores=True
-        ).results
-    return {
-        (result.model, label): np.array(values, np.float32)
-        for result in results
-        if result.scores
-        for label, values in result.scores.values.items()
-    }
+        for slope in (0, 0.5, 1) * NOISE_FILES:
+            white = np.fft.rfft(rng.standard_normal(NOISE_S * SAMPLE_RATE))
+            noise = np.fft.irfft(white / (NOISE_S * 2 + np.arange(len(white))) ** slope)
+            path = write_audio(Path(work, "noise.wav"), (0.05 * noise / noise.std()).astype("f4"))
+            for result in earmark.detect(path, bundle=bundle, scores=True).results:
+                assert result.scores
+                for label, values in result.scores.values.items():
+                    found.setdefault((result.model, label), []).append(values)
+    return {key: np.concatenate(values).astype(np.float32) for key, values in found.items()}
 
 
 def merit(track: Track, rule: Rule, scorer: ModuleType) -> float:

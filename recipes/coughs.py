@@ -19,7 +19,8 @@ def rasp(rng: Generator, length: int, pitch_hz: float) -> Floats:
     contour = pitch_hz * np.linspace(1.1, rng.uniform(0.7, 1), length)
     contour *= np.exp(rng.uniform(0.03, 0.12) * wander(rng, length, per_second=150))
     voiced = periodic(rng, contour, harmonics=40, slope_db=rng.uniform(2, 7), spread_db=3)
-    return voiced * np.exp(rng.uniform(0.2, 0.6) * wander(rng, length, per_second=90))
+    voiced *= np.exp(rng.uniform(0.2, 0.6) * wander(rng, length, per_second=90))
+    return voiced
 
 
 def cough(rng: Generator) -> Floats:

@@ -84,7 +84,7 @@ def repertoire(rng: Generator) -> Iterator[Piece]:
 
 def as_midi(pieces: list[Piece], rng: Generator) -> mido.MidiFile:
     """One piece in each slot, cut off at the slot's end."""
-    timed = []
+    timed: list[tuple[float, mido.Message]] = []
     for slot, (channel, program, notes) in enumerate(pieces):
         at_s = slot * SLOT_S
         timed.append((at_s, mido.Message("program_change", channel=channel, program=program)))

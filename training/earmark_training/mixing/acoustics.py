@@ -46,7 +46,8 @@ def band_curve(rng: Generator) -> Curve:
         low_hz, high_hz, order = rng.uniform(20, 250), rng.uniform(3800, 7500), rng.uniform(3, 40)
     else:
         return np.zeros_like(CURVE_HZ)
-    return low_pass(high_hz, order=order) - 10 * np.log10(1 + (low_hz / CURVE_HZ) ** 8)
+    curve: Curve = low_pass(high_hz, order=order) - 10 * np.log10(1 + (low_hz / CURVE_HZ) ** 8)
+    return curve
 
 
 def filtered(samples: Floats, curve: Curve, room: Floats | None = None) -> Floats:

@@ -36,7 +36,7 @@ def breath(rng: Generator) -> Sound:
 
 def open_mouth(rng: Generator) -> Curve:
     """Four formants."""
-    curve = tone_curve(rng, depth_db=3) - 10 * np.log10(1 + (300 / CURVE_HZ) ** 3)
+    curve: Curve = tone_curve(rng, depth_db=3) - 10 * np.log10(1 + (300 / CURVE_HZ) ** 3)
     for low_hz, high_hz in ((450, 1000), (1050, 1900), (2300, 3100), (3400, 4500)):
         offsets = (CURVE_HZ - rng.uniform(low_hz, high_hz)) / rng.uniform(80, 250)
         curve += rng.uniform(5, 18) / (1 + offsets**2)

@@ -79,7 +79,7 @@ def _warped(frames: Floats, rng: Generator) -> Floats:
     shifts = rng.normal(0, 1.7, 5) * [0.4, 1, 1, 1, 1]
     sources = _BANDS * rng.uniform(0.94, 1.06) + _across_bands(shifts)
     weights = np.maximum(0, 1 - np.abs(_BANDS[:, None] - sources.clip(0, MEL_BANDS - 1)))
-    return frames @ weights.astype(np.float32)
+    return np.asarray(frames @ weights.astype(np.float32))
 
 
 def _compressed(frames: Floats, rng: Generator) -> Floats:
