@@ -38,6 +38,8 @@ LIVE_DELAY_S = 0.8
 WEIGHTS = {"shows": 0.8, "real": 0.1, "dev": 0.1}
 # Speech is the one label that the real set marks throughout.
 SPEECH_WEIGHTS = {"shows": 0.45, "real": 0.45, "dev": 0.1}
+# Of the real set, in percent. False music costs users more than the shows' F1 would suggest.
+FIRST_MODEL_FALSE_MUSIC = 2.0
 APART_STEPS = 20
 NOISE_FILES, NOISE_S = 20, 10
 
@@ -114,13 +116,12 @@ def shapes(label: str, *, live: bool) -> Iterator[Rule]:
             yield Rule(threshold=0, smoothing=smoothing, min_duration=min_duration, min_gap=gap_s)
 
 
-def best_rule(
+def ranked_rules(
     tracks: dict[str, Track],
     weights: dict[str, float],
     candidates: Iterator[Rule],
-    noise: Floats,
     scorer: ModuleType,
-) -> Rule:
+) -> list[Rule]:
     """A threshold is judged with its two neighbours on each side, so a lucky peak cannot win."""
     best: list[tuple[float, Rule]] = []
     for shape in candidates:
@@ -129,9 +130,21 @@ def best_rule(
             sum(weights[n] * merit(t, rule, scorer) for n, t in tracks.items()) for rule in rules
         ]
         best += zip(uniform_filter1d(merits, 5, mode="nearest"), rules, strict=True)
-    ranked = (rule for _, rule in sorted(best, key=lambda pair: -pair[0]))
-    # Whatever its score, a rule must hear nothing in plain noise.
-    return next(r for r in ranked if not find_segments(noise, "", r, duration_s=np.inf))
+    return [rule for _, rule in sorted(best, key=lambda pair: -pair[0])]
+
+
+def best_rule(
+    label: str, tracks: dict[str, Track], noise: Floats, scorer: ModuleType, *, first_model: bool
+) -> Rule:
+    """Whatever its score, a rule must hear nothing in plain noise."""
+    weights = SPEECH_WEIGHTS if label == "speech" else WEIGHTS
+    real_floor = 100 - FIRST_MODEL_FALSE_MUSIC if first_model and label == "music" else 0
+    return next(
+        rule
+        for rule in ranked_rules(tracks, weights, shapes(label, live=first_model), scorer)
+        if not find_segments(noise, "", rule, duration_s=np.inf)
+        and merit(tracks["real"], rule, scorer) >= real_floor
+    )
 
 
 def main() -> None:
@@ -146,9 +159,8 @@ def main() -> None:
         rules = {}
         for label in entry.rules:
             own = {name: tracks[entry.name, label, name] for name in WEIGHTS}
-            weights = SPEECH_WEIGHTS if label == "speech" else WEIGHTS
             rule = rules[label] = best_rule(
-                own, weights, shapes(label, live=not models), noise[entry.name, label], scorer
+                label, own, noise[entry.name, label], scorer, first_model=not models
             )
             print(
                 entry.name, label, rule, {name: merit(t, rule, scorer) for name, t in own.items()}
