@@ -69,7 +69,10 @@ def _pinned_to(cores: Sequence[int]) -> list[str]:
 
 def run(*command: object, cores: Sequence[int] = ()) -> str:
     words = [*_pinned_to(cores), *map(str, command)]
-    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+    done = subprocess.run(words, check=False, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{words} ended with status {done.returncode}:\n{done.stderr}")
+    return done.stdout
 
 
 def wait_for(

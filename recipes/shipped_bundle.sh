@@ -4,7 +4,7 @@
 #     ./run bash recipes/shipped_bundle.sh MATERIAL BUILD
 #
 # MATERIAL holds corpus/, benchmark/ and peers/.
-# Needs Debian 12 with fluidsynth, uv and the extra `neural`.
+# Needs Debian 12 with fluidsynth, and the extra `neural`.
 set -euo pipefail
 material=$1 build=$2
 
