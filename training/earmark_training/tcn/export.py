@@ -27,14 +27,19 @@ from earmark_training.tcn.network import (
     Patterns,
 )
 
+_GROUP_BANDS = 4
+_CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+
 
 @torch.no_grad()
 def export(network: Network) -> onnx.ModelProto:
     """Float32. Outputs `scores` (steps, labels) and `embedding` (steps, 128)."""
     graph = GraphBuilder()
     scaled = graph.op("Add", graph.op("Mul", "features", INPUT_SCALE), INPUT_OFFSET)
-    image = graph.op("Reshape", scaled, [1, 1, -1, MEL_BANDS])
-    for layer in network.front:
+    first, *later = network.front
+    assert isinstance(first, Patterns)
+    image = _first_layer(graph, scaled, first)
+    for layer in later:
         assert isinstance(layer, Patterns)
         image = _layer(graph, image, layer, strides=layer.stride, pads=2 * layer.padding)
     image = _layer(graph, image, network.merge)
@@ -42,11 +47,38 @@ def export(network: Network) -> onnx.ModelProto:
         assert isinstance(block, Block)
         image = graph.op("Add", image, _block(graph, image, block))
     image = _layer(graph, image, network.summary)
-    rows = graph.op("Transpose", image, perm=(0, 2, 3, 1))
+    rows = graph.op("Transpose", image, perm=_CHANNELS_LAST)
     embedding = graph.op("Reshape", rows, [-1, WIDTH], output="embedding")
     weights, biases = network.head.weight.numpy(), network.head.bias.numpy()
     graph.op("Sigmoid", graph.op("Gemm", embedding, weights.T, biases), output="scores")
     return graph.model([STEP_FRAMES, MEL_BANDS], {"scores": len(biases), "embedding": WIDTH})
+
+
+def _first_layer(graph: GraphBuilder, log_mel: str, layer: Patterns) -> str:
+    """The same sums, with a few neighbouring bands as channels.
+
+    ONNX Runtime's fast 8-bit kernel needs four input channels, and the spectrogram has one.
+    """
+    kernels = layer.linear.kernels().numpy()[:, 0]
+    channels, frames, bands = kernels.shape
+    places = _GROUP_BANDS // layer.stride[1]
+    # Each kernel at each of its places in a group, on a row that spans three groups.
+    rows = np.zeros((places, channels, frames, 3 * _GROUP_BANDS))
+    for place in range(places):
+        band = _GROUP_BANDS + place * layer.stride[1] - layer.padding[1]
+        rows[place, :, :, band : band + bands] = kernels
+    groups = graph.op("Reshape", log_mel, [1, -1, MEL_BANDS // _GROUP_BANDS, _GROUP_BANDS])
+    convolved = graph.op(
+        "Conv",
+        graph.op("Transpose", groups, perm=_CHANNELS_FIRST),
+        rows.reshape(-1, frames, 3, _GROUP_BANDS).transpose(_CHANNELS_FIRST),
+        np.tile(layer.linear.bias.numpy(), places),
+        strides=(layer.stride[0], 1),
+        pads=2 * (layer.padding[0], 1),
+    )
+    grouped = graph.op("Transpose", graph.op("Relu", convolved), perm=_CHANNELS_LAST)
+    image = graph.op("Reshape", grouped, [1, -1, MEL_BANDS // layer.stride[1], channels])
+    return graph.op("Transpose", image, perm=_CHANNELS_FIRST)
 
 
 def _block(graph: GraphBuilder, image: str, block: Block) -> str:
