@@ -40,7 +40,7 @@ TARGETS = {
     "gmm": CLASSIC_TARGETS,
     "hybrid": (94, 75, 88, 72, None, None, None),
 }
-ROUNDS = 3
+ROUNDS = 7
 
 Figures = list[float | None]
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains the shipped bundle. It takes about two hours on one core, and a rerun resumes.
+# Trains the shipped bundle. It takes two to three hours on one core, and a rerun resumes.
 #
 #     ./run bash recipes/shipped_bundle.sh MATERIAL BUILD
 #
