@@ -6,18 +6,25 @@ no later step decodes it again. A rerun skips the clips that are done. Needs `ai
 
 import argparse
 import csv
+import warnings
 import zipfile
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import expit
 
 from earmark.arrays import Floats
 from earmark.audio.recording import read_samples
+from earmark.clock import STEP_SAMPLES
 from earmark_training.corpus.wav import wav_bytes
 from earmark_training.jobs.progress import counted
+from earmark_training.scenes.teacher import TEACHER_HOP_STEPS
 
-WINDOW_SAMPLES, HOP_SAMPLES = 15_600, 7_680
+WINDOW_SAMPLES, HOP_SAMPLES = 15_600, TEACHER_HOP_STEPS * STEP_SAMPLES
 
 
 def class_names(model: Path) -> list[str]:
@@ -25,24 +32,36 @@ def class_names(model: Path) -> list[str]:
         return metadata.read("yamnet_label_list.txt").decode().splitlines()
 
 
+@cache
+def _opened(model: Path) -> tuple[Any, dict[str, Any]]:
+    """The interpreter, and its last layer. The output rounds most classes' scores to zero."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    with warnings.catch_warnings(action="ignore"):  # of the memory that kept tensors take
+        net = Interpreter(str(model), num_threads=1, experimental_preserve_all_tensors=True)
+    net.allocate_tensors()
+    return net, next(t for t in net.get_tensor_details() if t["name"].endswith("fc/BiasAdd"))
+
+
+def at_full_level(samples: Floats) -> Floats:
+    """YAMNet calls quiet sounds silence."""
+    return samples * np.float32(0.7 / np.abs(samples).max(initial=1e-9))
+
+
+@dataclass(frozen=True)
 class Yamnet:
-    def __init__(self, model: Path) -> None:
-        from ai_edge_litert.interpreter import Interpreter
+    model: Path
 
-        self._model = Interpreter(str(model), num_threads=1)
-        self._model.allocate_tensors()
-        self._input = self._model.get_input_details()[0]["index"]
-        self._output = self._model.get_output_details()[0]["index"]
-
-    def scores(self, samples: Floats) -> Floats:
-        """(windows, classes). Window `i` is centred on sample `i * HOP_SAMPLES`."""
-        padded = np.pad(samples, WINDOW_SAMPLES // 2)
-        rows = []
+    def __call__(self, samples: Floats) -> Floats:
+        """Log-odds, as (windows, classes). Window `i` is centred on sample `i * HOP_SAMPLES`."""
+        net, last_layer = _opened(self.model)
+        source, (scale, zero) = net.get_input_details()[0]["index"], last_layer["quantization"]
+        padded, rows = np.pad(at_full_level(samples), WINDOW_SAMPLES // 2), []
         for window in sliding_window_view(padded, WINDOW_SAMPLES)[::HOP_SAMPLES]:
-            self._model.set_tensor(self._input, window)
-            self._model.invoke()
-            rows.append(self._model.get_tensor(self._output)[0])
-        return np.stack(rows)
+            net.set_tensor(source, window)
+            net.invoke()
+            rows.append(net.get_tensor(last_layer["index"])[0])
+        return np.asarray((np.array(rows, np.float32) - zero) * scale, np.float32)
 
 
 def training_files(corpus: Path) -> list[Path]:
@@ -63,11 +82,9 @@ def main() -> None:
     files = [path for corpus in args.corpora for path in training_files(corpus)]
     files = [path for path in files if not (args.heard / f"{path.stem}.npy").exists()]
     for path in counted(files, total=len(files), task="YAMNet"):
-        samples = read_samples(path)
-        # YAMNet calls quiet sounds silence.
-        samples = samples * np.float32(0.7 / np.abs(samples).max(initial=1e-9))
+        samples = at_full_level(read_samples(path))
         (args.heard / f"{path.stem}.wav").write_bytes(wav_bytes(samples))
-        np.save(args.heard / f"{path.stem}.npy", yamnet.scores(samples).astype(np.float16))
+        np.save(args.heard / f"{path.stem}.npy", expit(yamnet(samples)).astype(np.float16))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,10 +10,20 @@ from corpora import three_classes
 from earmark.detection.bundle import load_bundle
 from earmark.detection.graph import Graph
 from earmark.features.stream import features_of
-from earmark_training.models.tcn.augmentation import Example, draw_example, overlaid
+from earmark_training.corpus import read_corpus
+from earmark_training.models.settings import Settings
+from earmark_training.models.tcn.augmentation import (
+    HEARD_STRIDE,
+    Example,
+    draw_example,
+    excerpt,
+    overlaid,
+)
 from earmark_training.models.tcn.batches import absolute_log_mel, levelled
+from earmark_training.models.train import train
 from earmark_training.scenes.maker import Scenes
 from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE
+from earmark_training.scenes.teacher import TEACHER_HOP_STEPS, Teacher, Vote
 from media import RATE, programme
 
 STEPS = 208
@@ -59,7 +70,7 @@ def test_labels_stay_on_their_sound_however_a_scene_is_varied():
     scene = (log_mel, sounding[:, None].astype(np.int8), sounding.astype(np.int16))
     scenes = Scenes(*(array[None] for array in scene), key="blocks")
     examples = [draw_example(scenes, np.random.default_rng(seed)) for seed in range(50)]
-    for log_mel, truth, _ in examples:
+    for log_mel, truth, *_ in examples:
         sure = truth[:, 0] != UNSURE
         heard = log_mel[:, 3].max(axis=1) > -75
         # Before the first sound, the level follows the silence.
@@ -71,12 +82,28 @@ def test_labels_stay_on_their_sound_however_a_scene_is_varied():
 @pytest.mark.parametrize(("under_db", "expected"), [(3, PRESENT), (12, UNSURE)])
 def test_overlaid_scenes_add_their_power_and_doubt_what_is_covered(under_db, expected):
     first, second = (
-        Example(np.zeros((9, 6, 64), "f4"), np.tile(truth, (9, 1)), np.full(9, kind))
+        Example(
+            np.zeros((9, 6, 64), "f4"),
+            np.tile(truth, (9, 1)),
+            np.full(9, kind),
+            np.eye(2)[[kind] * 3],
+        )
         for kind, truth in enumerate(([PRESENT, ABSENT, ABSENT], [ABSENT, PRESENT, ABSENT]))
     )
     both = overlaid(first, second, under_db=under_db)
     np.testing.assert_allclose(both.log_mel, 10 * np.log10(1 + 10 ** (-under_db / 10)), atol=1e-4)
     assert (both.truth[4].tolist(), both.kinds[4]) == ([PRESENT, expected, ABSENT], 0)
+    assert both.heard[1].tolist() == [1, expected == PRESENT]
+
+
+def test_a_teachers_scores_stay_on_their_sound():
+    steps = np.arange(160)
+    scene = (np.zeros((160, 6, 64), "f2"), np.zeros((160, 1), np.int8), steps)
+    heard = np.arange(0, 161, TEACHER_HOP_STEPS)[None, :, None]
+    scenes = Scenes(*(array[None] for array in scene), key="clock", heard=heard)
+    for seed in range(20):
+        example = excerpt(scenes, np.random.default_rng(seed), 128)
+        assert np.abs(example.heard[:, 0] - example.kinds[::HEARD_STRIDE]).max() <= 2
 
 
 def test_the_exports_score_as_the_net_does_even_on_silence(torch, network):
@@ -155,6 +182,39 @@ def test_training_onward_starts_from_what_the_earlier_net_knew(torch, scenes, ne
     onward = fit_network(scenes, updates=2, seed=1, checkpoint=tmp_path / "c.pt", start=graph)
     scores = Graph(export(onward).SerializeToString()).run(features)
     assert np.abs(scores - Graph(graph).run(features)).mean() < 0.1 < scores.std()
+
+
+def test_a_label_follows_the_teacher_by_the_share_of_its_vote(torch, scenes, tmp_path):
+    from earmark_training.models.tcn.fit import fit_network
+
+    # This teacher hears its second class exactly where the first label is absent.
+    absent = np.pad(scenes.truth[..., :1] == ABSENT, ((0, 0), (0, TEACHER_HOP_STEPS), (1, 0)))
+    taught = replace(scenes, heard=(8 * absent[:, ::TEACHER_HOP_STEPS] - 4).astype("f2"))
+    features = torch.from_numpy(features_of(SAMPLES, "log_mel"))[None]
+
+    def margins(share):
+        votes = {0: Vote(column=1, share=share)}
+        net = fit_network(taught, updates=30, seed=0, checkpoint=tmp_path / "c.pt", votes=votes)
+        return net.head(net.embed(features))[0, :, 0].detach().numpy()
+
+    own, both, teachers = map(margins, (0, 0.25, 1))
+    truth = scenes.truth[..., 0].ravel()
+    assert np.corrcoef(teachers, truth)[0, 1] < -0.5 < 0.5 < np.corrcoef(own, truth)[0, 1]
+    np.testing.assert_allclose(both, 0.75 * own + 0.25 * teachers, atol=1e-4)
+
+
+class Loudness:
+    def __call__(self, samples):
+        return np.log(np.abs(np.append(samples, 0))[:: TEACHER_HOP_STEPS * 1536, None] + 1e-4)
+
+
+def test_a_bundle_names_the_teacher_of_its_net(torch, tmp_path):
+    settings = Settings(("tcn",), tmp_path / "work", tcn_hours=0.3, tcn_updates=20)
+    teacher = Teacher("loudness", Loudness(), {"music": Vote(column=0, share=0.1)})
+    train(
+        read_corpus(three_classes(tmp_path / "corpus")), tmp_path / "b", settings, teacher=teacher
+    )
+    assert load_bundle(tmp_path / "b").manifest.models[0].training["teacher"] == "loudness"
 
 
 def test_the_command_trains_a_net_that_detects(torch, programme_file, tmp_path):

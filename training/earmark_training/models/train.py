@@ -19,11 +19,14 @@ from earmark_training.models.classic.vectors import fit_projection, summary_of
 from earmark_training.models.saving import TrainedModel, check_output, save_bundle
 from earmark_training.models.settings import GmmSettings, HybridSettings, Settings, SvmSettings
 from earmark_training.scenes.dataset import Dataset, prepare
+from earmark_training.scenes.teacher import Teacher
 
 _UPDATES_PER_HOUR = 200
 
 
-def train(clips: Sequence[Clip], output: Path, settings: Settings) -> list[TrainedModel]:
+def train(
+    clips: Sequence[Clip], output: Path, settings: Settings, *, teacher: Teacher | None = None
+) -> list[TrainedModel]:
     """The saved models, best first."""
     check_output(output)
     labels = labels_of(clips)
@@ -35,7 +38,7 @@ def train(clips: Sequence[Clip], output: Path, settings: Settings) -> list[Train
     with threadpool_limits(1):
         models = list(_classic_models(dataset, labels, settings))
     if "tcn" in settings.models:
-        models.append(_tcn(dataset, labels, start, settings))
+        models.append(_tcn(dataset, labels, start, teacher, settings))
     models.sort(key=lambda model: -model.mean_f1)
     save_bundle(output, labels, models)
     return models
@@ -81,20 +84,27 @@ def _starting_net(folder: Path, labels: tuple[str, ...]) -> TrainedModel:
 
 
 def _tcn(
-    dataset: Dataset, labels: tuple[str, ...], start: TrainedModel | None, settings: Settings
+    dataset: Dataset,
+    labels: tuple[str, ...],
+    start: TrainedModel | None,
+    teacher: Teacher | None,
+    settings: Settings,
 ) -> TrainedModel:
     # Imported here, so that the other models train without PyTorch.
     from earmark_training.models.tcn.batches import absolute_log_mel
     from earmark_training.models.tcn.model import train_tcn
 
     hours = settings.tcn_hours or float(np.clip(10 * dataset.corpus_hours, 2, 100))
-    scenes, held_out = dataset.scenes(absolute_log_mel, hours=hours)
+    scenes, held_out = dataset.scenes(
+        absolute_log_mel, hours=hours, listen=teacher.listen if teacher else None
+    )
     return train_tcn(
         labels=labels,
         scenes=scenes,
         held_out=held_out,
         updates=settings.tcn_updates or round(_UPDATES_PER_HOUR * hours),
         start=start,
+        teacher=teacher,
         settings=settings,
         training={"seed": settings.seed, "scene_hours": round(hours, 2)},
     )

@@ -11,6 +11,7 @@ from earmark_training.corpus.splitting import held_out_groups
 from earmark_training.jobs.progress import say
 from earmark_training.models.settings import Settings
 from earmark_training.scenes.maker import Describe, SceneMaker, Scenes
+from earmark_training.scenes.teacher import Listen
 
 _MOST_HELD_OUT_HOURS = 3.0
 
@@ -21,11 +22,13 @@ class Dataset:
     held_out: SceneMaker
     corpus_hours: float
 
-    def scenes(self, describe: Describe, *, hours: float) -> tuple[Scenes, Scenes]:
+    def scenes(
+        self, describe: Describe, *, hours: float, listen: Listen | None = None
+    ) -> tuple[Scenes, Scenes]:
         """Scenes to fit on, and scenes of other groups to calibrate on."""
         held_out_hours = min(hours / 3, _MOST_HELD_OUT_HOURS)
         return (
-            self.training.make(describe, hours=hours, task="Composing scenes"),
+            self.training.make(describe, hours=hours, task="Composing scenes", listen=listen),
             self.held_out.make(describe, hours=held_out_hours, task="Composing held-out scenes"),
         )
 

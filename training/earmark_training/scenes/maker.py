@@ -19,18 +19,20 @@ from earmark_training.jobs.cache import fingerprint
 from earmark_training.jobs.workers import map_with_progress
 from earmark_training.scenes.composer import Composer
 from earmark_training.scenes.mixer import SCENE_SECONDS
+from earmark_training.scenes.teacher import Listen
 
 Describe = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
 class Scenes:
-    """The first two axes of every array are scene and step."""
+    """The first two axes of every array are scene and time."""
 
     features: NDArray[np.float16]
     truth: NDArray[np.int8]
     kinds: NDArray[np.int16]  # an index into the corpus's kinds, or -1 for no clip's sound
     key: str  # differs whenever the scenes do
+    heard: NDArray[np.float16] | None = None  # a teacher's log-odds, in its own longer steps
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,24 @@ class SceneMaker:
     work_dir: Path
     jobs: int
 
-    def make(self, describe: Describe, *, hours: float, task: str) -> Scenes:
+    def make(
+        self, describe: Describe, *, hours: float, task: str, listen: Listen | None = None
+    ) -> Scenes:
         """Scene `i` depends on the seed and on `i` alone, not on the number of jobs."""
         count = math.ceil(hours * 3600 / SCENE_SECONDS)
-        key = fingerprint(
-            self.clips, self.labels, self.seed, count, describe.__name__, code=(scenes, features)
-        )
+        inputs = (self.clips, self.labels, self.seed, count, describe.__name__, listen)
+        key = fingerprint(*inputs, code=(scenes, features))
         folder = self.work_dir / f"scenes-{key}"
-        paths = [folder / f"{name}.npy" for name in ("features", "truth", "kinds")]
+        names = ("features", "truth", "kinds", *(["heard"] if listen else []))
+        paths = [folder / f"{name}.npy" for name in names]
         if not (folder / "complete").exists():
             folder.mkdir(exist_ok=True)
             (folder / "maker.pickle").write_bytes(pickle.dumps(self))
-            render = partial(_render, folder / "maker.pickle", describe)
+            render = partial(_render, folder / "maker.pickle", describe, listen)
             _fill(paths, render, count, jobs=self.jobs, task=task)
             (folder / "complete").touch()
-        described, truth, kinds = (np.load(path, mmap_mode="r") for path in paths)
-        return Scenes(described, truth, kinds, key)
+        described, truth, kinds, *heard = (np.load(path, mmap_mode="r") for path in paths)
+        return Scenes(described, truth, kinds, key, *heard)
 
 
 def _fill(
@@ -87,8 +91,11 @@ def _load(maker_file: Path) -> tuple[Composer, dict[str, int], tuple[int, ...]]:
     return Composer(maker.clips, maker.labels), {k: i for i, k in enumerate(kinds)}, maker.seed
 
 
-def _render(maker_file: Path, describe: Describe, index: int) -> tuple[NDArray[np.generic], ...]:
+def _render(
+    maker_file: Path, describe: Describe, listen: Listen | None, index: int
+) -> tuple[NDArray[np.generic], ...]:
     composer, kinds, seed = _load(maker_file)
     scene = composer.compose(np.random.default_rng([*seed, index]))
     loudest = np.array([kinds.get(kind, -1) for kind in scene.kinds], np.int16)
-    return describe(scene.samples).astype(np.float16), scene.truth, loudest
+    heard = [listen(scene.samples).astype(np.float16)] if listen else []
+    return describe(scene.samples).astype(np.float16), scene.truth, loudest, *heard

@@ -13,26 +13,30 @@ from earmark.features.spectrum import MEL_BANDS
 from earmark_training.models.tcn.batches import levelled
 from earmark_training.scenes.maker import Scenes
 from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE
+from earmark_training.scenes.teacher import TEACHER_HOP_STEPS
 
 _BANDS = np.arange(MEL_BANDS)
 _FASTEST = 1.25
 _OVERLAY_SHARE = 0.5
 # Where two scenes overlap, the labels of one that is this far under the other are doubted.
 _COVERED_DB = 10
+# A teacher changes its mind slowly, so an example keeps its scores for one step in so many.
+HEARD_STRIDE = 4
 
 
 class Example(NamedTuple):
     log_mel: Floats
     truth: NDArray[np.int8]
     kinds: NDArray[np.int16]
+    heard: Floats  # without a teacher, it has no columns
 
 
 def draw_example(scenes: Scenes, rng: Generator, *, share: float = 1) -> Example:
     """`share` is the example's length, against the longest that a scene allows."""
     steps = int(share * scenes.truth.shape[1] / _FASTEST)
-    example = _excerpt(scenes, rng, steps)
+    example = excerpt(scenes, rng, steps)
     if rng.random() < _OVERLAY_SHARE:
-        example = overlaid(example, _excerpt(scenes, rng, steps), under_db=rng.uniform(0, 12))
+        example = overlaid(example, excerpt(scenes, rng, steps), under_db=rng.uniform(0, 12))
     frames = example.log_mel.reshape(-1, MEL_BANDS)
     for change in (_warped, _compressed, _contrasted, _dented):
         if rng.random() < 0.6:
@@ -44,7 +48,7 @@ def draw_example(scenes: Scenes, rng: Generator, *, share: float = 1) -> Example
     return example._replace(log_mel=log_mel)
 
 
-def _excerpt(scenes: Scenes, rng: Generator, steps: int) -> Example:
+def excerpt(scenes: Scenes, rng: Generator, steps: int) -> Example:
     """Part of one scene, from any frame on, often at another tempo."""
     scene = rng.integers(len(scenes.truth))
     frames = scenes.features[scene].reshape(-1, MEL_BANDS)
@@ -52,11 +56,21 @@ def _excerpt(scenes: Scenes, rng: Generator, steps: int) -> Example:
     times = np.arange(steps * STEP_FRAMES) * tempo
     chosen = (times + rng.uniform(0, len(frames) - 1 - times[-1])).astype(int).reshape(steps, -1)
     middles = chosen[:, STEP_FRAMES // 2] // STEP_FRAMES
+    rows = (middles[::HEARD_STRIDE] + 0.5) / TEACHER_HOP_STEPS
+    heard = np.zeros((len(rows), 0)) if scenes.heard is None else _at(scenes.heard[scene], rows)
     return Example(
         frames[chosen].astype(np.float32),
         scenes.truth[scene, middles],
         scenes.kinds[scene, middles],
+        heard.astype(np.float32),
     )
+
+
+def _at(rows: NDArray[np.float16], places: NDArray[np.float64]) -> Floats:
+    """Rows at fractional places, each from its two neighbours."""
+    past, before = np.modf(places.astype(np.float32))
+    earlier, later = (rows[before.astype(int) + i].astype(np.float32) for i in (0, 1))
+    return np.asarray(earlier + past[:, None] * (later - earlier))
 
 
 def overlaid(first: Example, second: Example, *, under_db: float) -> Example:
@@ -64,14 +78,18 @@ def overlaid(first: Example, second: Example, *, under_db: float) -> Example:
     upper = first.log_mel - first.log_mel.max()
     lower = second.log_mel - second.log_mel.max() - np.float32(under_db)
     lead_db = uniform_filter1d(upper.max(axis=(1, 2)) - lower.max(axis=(1, 2)), 9)
-    heard = (first.truth == PRESENT) & (lead_db > -_COVERED_DB)[:, None]
-    heard |= (second.truth == PRESENT) & (lead_db < _COVERED_DB)[:, None]
+    upper_shows, lower_shows = (lead_db > -_COVERED_DB)[:, None], (lead_db < _COVERED_DB)[:, None]
+    present = (first.truth == PRESENT) & upper_shows | (second.truth == PRESENT) & lower_shows
     absent = (first.truth == ABSENT) & (second.truth == ABSENT)
     nepers = np.float32(np.log(10) / 10)
     return Example(
         np.log(np.exp(upper * nepers) + np.exp(lower * nepers) + np.float32(1e-20)) / nepers,
-        np.select([heard, absent], [PRESENT, ABSENT], UNSURE).astype(np.int8),
+        np.select([present, absent], [PRESENT, ABSENT], UNSURE).astype(np.int8),
         np.where(lead_db > 0, first.kinds, second.kinds),
+        np.maximum(
+            np.where(upper_shows[::HEARD_STRIDE], first.heard, -np.inf),
+            np.where(lower_shows[::HEARD_STRIDE], second.heard, -np.inf),
+        ),
     )
 
 

@@ -3,39 +3,45 @@
 import copy
 import math
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.tcn.augmentation import draw_example
-from earmark_training.models.tcn.network import WIDTH, Convolution, Network
+from earmark_training.models.tcn.lessons import Lessons
+from earmark_training.models.tcn.network import Convolution, Network
 from earmark_training.models.tcn.resume import restored
 from earmark_training.scenes.maker import Scenes
-from earmark_training.scenes.mixer import UNSURE
+from earmark_training.scenes.teacher import Vote
 
 _BATCH_SCENES = 15
+# A teacher's rare classes need more examples in each update.
+_TAUGHT_BATCH_SCENES = 30
 _LEARNING_RATE, _ONWARD_RATE = 6e-3, 1.6e-3
 _WEIGHT_DECAY = 0.1
 # A net that is trained onward ends this far back towards its start. That generalises better.
 _KEPT_OF_START = 0.2
-_DROPOUT = 0.1
-_LABEL_SMOOTHING = 0.01
-# Naming the loudest clip's kind teaches coughs from sneezes, and keeps the embedding general.
-_KIND_LOSS_WEIGHT = 0.04
 _CHECKPOINT_EVERY_S = 60
 
 
 def fit_network(
-    scenes: Scenes, *, updates: int, seed: int, checkpoint: Path, start: bytes | None = None
+    scenes: Scenes,
+    *,
+    updates: int,
+    seed: int,
+    checkpoint: Path,
+    start: bytes | None = None,
+    votes: Mapping[int, Vote] | None = None,
 ) -> Network:
     """Resumes from the checkpoint if there is one, and ends as an unbroken run would.
 
-    `start` is the graph of an earlier net, whose weights replace the random ones.
+    `start` is the graph of an earlier net, whose weights replace the random ones. `votes` is by
+    the label's column.
     """
     torch.manual_seed(seed)
     network, rate = Network(scenes.truth.shape[2]), _LEARNING_RATE
@@ -45,10 +51,10 @@ def fit_network(
         # The first layers have little left to learn, and are the slowest to teach.
         network.front[:2].requires_grad_(False)
     initial = copy.deepcopy(network.state_dict())
-    kind_head = nn.Linear(WIDTH, int(scenes.kinds.max()) + 2)
+    lessons = Lessons(network, scenes)
     decay = 1 - min(1, 20 / updates)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
-    parameters = [*network.parameters(), *kind_head.parameters()]
+    average = AveragedModel(lessons, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    parameters = list(lessons.parameters())
     kernels = [layer.weight for layer in network.modules() if isinstance(layer, Convolution)]
     others = [p for p in parameters if all(p is not kernel for kernel in kernels)]
     optimisers = {
@@ -58,8 +64,7 @@ def fit_network(
         "adam": torch.optim.AdamW(others, weight_decay=0.01, betas=(0.9, 0.98), fused=True),
     }
     state: dict[str, nn.Module | torch.optim.Optimizer] = {
-        "network": network,
-        "kinds": kind_head,
+        "lessons": lessons,
         "average": average,
         **optimisers,
     }
@@ -71,21 +76,27 @@ def fit_network(
         done = saved["done"]
         say(f"Resuming tcn at update {done} of {updates}")
     saved_at = time.monotonic()
+    size = _BATCH_SCENES if scenes.heard is None else _TAUGHT_BATCH_SCENES
     for update in counted(range(done, updates), total=updates - done, task="Training tcn"):
-        _loss(network, kind_head, scenes, np.random.default_rng([seed, update])).backward()
+        rng = np.random.default_rng([seed, update])
+        torch.manual_seed(rng.integers(2**31))
+        lessons(*_batch(scenes, rng, size)).backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)
         for optimiser in optimisers.values():
             optimiser.param_groups[0]["lr"] = rate * _schedule(update / updates)
             optimiser.step()
             optimiser.zero_grad()
-        average.update_parameters(network)
+        average.update_parameters(lessons)
         if time.monotonic() - saved_at > _CHECKPOINT_EVERY_S or update + 1 == updates:
             parts = {name: part.state_dict() for name, part in state.items()}
             torch.save({**parts, "done": update + 1}, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").replace(checkpoint)
             saved_at = time.monotonic()
-    kept, final = _KEPT_OF_START if start else 0, average.module.state_dict()
+    lessons.load_state_dict(average.module.state_dict())
+    kept, final = _KEPT_OF_START if start else 0, network.state_dict()
     network.load_state_dict({k: kept * initial[k] + (1 - kept) * final[k] for k in final})
+    for column, vote in (votes or {}).items():
+        lessons.count(vote, column)
     return network.eval()
 
 
@@ -98,22 +109,3 @@ def _batch(scenes: Scenes, rng: np.random.Generator, size: int) -> list[Tensor]:
     pieces = int(rng.choice([1, 3], p=[0.7, 0.3]))
     examples = [draw_example(scenes, rng, share=1 / pieces) for _ in range(size * pieces)]
     return [torch.from_numpy(np.stack(part)) for part in zip(*examples, strict=True)]
-
-
-def _loss(
-    network: Network, kind_head: nn.Linear, scenes: Scenes, rng: np.random.Generator
-) -> Tensor:
-    torch.manual_seed(rng.integers(2**31))
-    log_mel, truth, kinds = _batch(scenes, rng, _BATCH_SCENES)
-    # bfloat16 doubles the speed where the CPU has it, and is far slower where it has not.
-    with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-        embedding = network.embed(log_mel)
-    embedding = functional.dropout(embedding.float(), _DROPOUT)
-    targets = truth.float().clamp(_LABEL_SMOOTHING, 1 - _LABEL_SMOOTHING)
-    label_loss = functional.binary_cross_entropy_with_logits(
-        network.head(embedding), targets, weight=(truth != UNSURE).float()
-    )
-    kind_loss = functional.cross_entropy(
-        kind_head(embedding[:, ::2]).flatten(0, 1), kinds[:, ::2].flatten().long() + 1
-    )
-    return label_loss + _KIND_LOSS_WEIGHT * kind_loss

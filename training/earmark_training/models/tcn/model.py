@@ -18,6 +18,7 @@ from earmark_training.models.tcn.export import export, quantised
 from earmark_training.models.tcn.fit import fit_network
 from earmark_training.models.tcn.network import STEPS_AHEAD, STEPS_BACK, Network
 from earmark_training.scenes.maker import Scenes
+from earmark_training.scenes.teacher import Teacher
 
 _RANGE_SCENES, _BACKGROUND_SCENES = 200, 1000
 
@@ -29,12 +30,16 @@ def train_tcn(
     held_out: Scenes,
     updates: int,
     start: TrainedModel | None,
+    teacher: Teacher | None,
     settings: Settings,
     training: Mapping[str, JsonValue],
 ) -> TrainedModel:
     torch.set_num_threads(settings.jobs)
     if start:
         training = {**training, "started_from": start.entry.file}
+    if teacher:
+        training = {**training, "teacher": teacher.name}
+    votes = {labels.index(label): vote for label, vote in teacher.votes.items()} if teacher else {}
     key = fingerprint(scenes.key, updates, training, code=(tcn,))
     network = fit_network(
         scenes,
@@ -42,6 +47,7 @@ def train_tcn(
         seed=settings.seed,
         checkpoint=settings.work_dir / f"tcn-{key}.pt",
         start=start.graph if start else None,
+        votes=votes,
     )
     _calibrate(network, held_out, labels)
     model = quantised(export(network), map(levelled, scenes.features[:_RANGE_SCENES]))

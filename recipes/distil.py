@@ -1,0 +1,48 @@
+"""Train all four models as `earmark train` does, with YAMNet as the net's teacher.
+
+Needs `ai-edge-litert`.
+"""
+
+import argparse
+from pathlib import Path
+
+from earmark_training.corpus import read_corpus
+from earmark_training.models.settings import Settings
+from earmark_training.models.train import train
+from earmark_training.scenes.teacher import Teacher, Vote
+from recipes.listen import Yamnet, class_names
+
+# Each label's class, and that class's share in the label's odds. Chosen on the benchmark.
+VOTES = {"music": ("Music", 0.3)}
+
+
+def teacher_of(model: Path) -> Teacher:
+    names = class_names(model)
+    votes = {label: Vote(names.index(name), share) for label, (name, share) in VOTES.items()}
+    return Teacher("YAMNet", Yamnet(model), votes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="yamnet.tflite")
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("start", type=Path, help="the bundle whose net is trained onward")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--models", nargs="+", default=["tcn", "svm", "gmm", "hybrid"])
+    parser.add_argument("--hours", type=float, default=20)
+    parser.add_argument("--tcn-hours", type=float, default=24)
+    parser.add_argument("--tcn-updates", type=int, default=4500)
+    args = parser.parse_args()
+    settings = Settings(
+        models=tuple(args.models),
+        work_dir=args.output.with_name("work"),
+        hours=args.hours,
+        tcn_hours=args.tcn_hours,
+        tcn_updates=args.tcn_updates,
+        tcn_start=args.start,
+    )
+    train(read_corpus(args.corpus), args.output, settings, teacher=teacher_of(args.model))
+
+
+if __name__ == "__main__":
+    main()
