@@ -162,6 +162,24 @@ def test_a_resumed_run_ends_as_an_unbroken_one(torch, scenes, network, tmp_path,
     torch.testing.assert_close(resumed.state_dict(), network.state_dict())
 
 
+@pytest.mark.parametrize("shape", [(24, 60), (60, 24)])
+def test_our_muon_moves_a_matrix_as_pytorchs_does(torch, shape):
+    from earmark_training.models.tcn.muon import Muon
+
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
+    optimisers = (
+        Muon([ours], weight_decay=0.1),
+        torch.optim.Muon([theirs], weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(10, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
+
+
 def test_the_seed_decides_the_nets_weights(torch, scenes, tmp_path):
     from earmark_training.models.tcn.fit import fit_network
 

@@ -14,6 +14,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.tcn.augmentation import draw_example
 from earmark_training.models.tcn.lessons import Lessons
+from earmark_training.models.tcn.muon import Muon
 from earmark_training.models.tcn.network import Convolution, Network
 from earmark_training.models.tcn.resume import restored
 from earmark_training.scenes.maker import Scenes
@@ -58,9 +59,7 @@ def fit_network(
     kernels = [layer.weight for layer in network.modules() if isinstance(layer, Convolution)]
     others = [p for p in parameters if all(p is not kernel for kernel in kernels)]
     optimisers = {
-        "muon": torch.optim.Muon(
-            kernels, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
-        ),
+        "muon": Muon(kernels, weight_decay=_WEIGHT_DECAY),
         "adam": torch.optim.AdamW(others, weight_decay=0.01, betas=(0.9, 0.98), fused=True),
     }
     state: dict[str, nn.Module | torch.optim.Optimizer] = {
