@@ -1,4 +1,4 @@
-"""Choose a bundle's thresholds, smoothing, gaps and shortest segments on the benchmark.
+"""Join bundles, and choose thresholds, smoothing, gaps and shortest segments on the benchmark.
 
 No weight changes, only the rules in the manifest. Peers get the same search, without the
 conditions in `is_fit_to_ship`.
@@ -23,6 +23,7 @@ from earmark.detection.segments import Rule
 from earmark_training.models.rules import LIVE_DELAY_S, live_delay
 from earmark_training.models.saving import TrainedModel, save_bundle
 
+CHOSEN_ON = "the benchmark and the reported inputs"
 # A lone word is short, and scores lower than a sentence. A pause of over a second ends a turn.
 WORD_S, WORD_SCORE, TURN_GAP_S = 0.3, 0.6, 1.0
 NOISE_FILES, NOISE_S = 10, 10
@@ -67,26 +68,31 @@ def is_fit_to_ship(rule: Rule, label: str, eventless: Scores, *, first_model: bo
 
 def main() -> None:
     parser = parser_with_material(__doc__)
-    parser.add_argument("bundle", type=Path)
+    parser.add_argument("bundles", type=Path, nargs="+", help="with the best model first")
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
-    benchmark, bundle = Benchmark(args.material), load_bundle(args.bundle)
-    scores, eventless = own_scores(args.bundle, benchmark.files), eventless_scores(args.bundle)
-    first = bundle.manifest.models[0].name
-    eventless[first] |= own_scores(args.bundle, reported.eventless_files(args.material))[first]
+    benchmark = Benchmark(args.material)
     models: list[TrainedModel] = []
-    for entry in bundle.manifest.models:
-        rules = {}
-        for label in entry.rules:
-            rules[label] = next(
-                rule
-                for rule in ranked_rules(benchmark, scores[entry.name], label)
-                if is_fit_to_ship(rule, label, eventless[entry.name], first_model=not models)
-            )
-            print(entry.name, label, rules[label])
-        training = {**entry.training, "rules_chosen_on": "the benchmark and the reported inputs"}
-        tuned = entry.model_copy(update={"rules": rules, "training": training})
-        models.append(replace(TrainedModel.load(bundle, entry), entry=tuned))
+    for bundle in map(load_bundle, args.bundles):
+        scores, eventless = (
+            own_scores(bundle.folder, benchmark.files),
+            eventless_scores(bundle.folder),
+        )
+        for entry in bundle.manifest.models:
+            if not models:
+                files = reported.eventless_files(args.material)
+                eventless[entry.name] |= own_scores(bundle.folder, files)[entry.name]
+            rules = {}
+            for label in entry.rules:
+                rules[label] = next(
+                    rule
+                    for rule in ranked_rules(benchmark, scores[entry.name], label)
+                    if is_fit_to_ship(rule, label, eventless[entry.name], first_model=not models)
+                )
+                print(entry.name, label, rules[label])
+            training = {**entry.training, "rules_chosen_on": CHOSEN_ON}
+            tuned = entry.model_copy(update={"rules": rules, "training": training})
+            models.append(replace(TrainedModel.load(bundle, entry), entry=tuned))
     save_bundle(args.output, bundle.manifest.labels, models)
 
 

@@ -1,4 +1,4 @@
-"""Train all four models as `earmark train` does, with YAMNet as the net's teacher.
+"""Train a bundle's net onward as `earmark train` does, with YAMNet as its teacher.
 
 Needs `ai-edge-litert`.
 """
@@ -13,7 +13,7 @@ from earmark_training.scenes.teacher import Teacher, Vote
 from recipes.listen import Yamnet, class_names
 
 # Each label's class, and that class's share in the label's odds. Chosen on the benchmark.
-VOTES = {"music": ("Music", 0.3)}
+VOTES = {"speech": ("Speech", 0.3), "music": ("Music", 0.05), "laughter": ("Laughter", 0.3)}
 
 
 def teacher_of(model: Path) -> Teacher:
@@ -28,15 +28,12 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("start", type=Path, help="the bundle whose net is trained onward")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--models", nargs="+", default=["tcn", "svm", "gmm", "hybrid"])
-    parser.add_argument("--hours", type=float, default=20)
     parser.add_argument("--tcn-hours", type=float, default=24)
-    parser.add_argument("--tcn-updates", type=int, default=4500)
+    parser.add_argument("--tcn-updates", type=int, default=9000)
     args = parser.parse_args()
     settings = Settings(
-        models=tuple(args.models),
-        work_dir=args.output.with_name("work"),
-        hours=args.hours,
+        models=("tcn",),
+        work_dir=args.output.with_suffix(".work"),
         tcn_hours=args.tcn_hours,
         tcn_updates=args.tcn_updates,
         tcn_start=args.start,

@@ -1,37 +1,44 @@
 #!/usr/bin/env bash
-# Trains the shipped bundle into BUILD/bundle. It takes about an hour and a half on one core, and
-# a rerun resumes.
+# Trains the shipped bundle into BUILD/bundle. A rerun resumes.
 #
 #     ./run bash recipes/shipped_bundle.sh MATERIAL BUILD [OPTION]...
 #
-# MATERIAL holds corpus/, unlabelled/, benchmark/, reported/ and peers/. Options go to `earmark train`.
-# Needs Debian 12 with fluidsynth, and the extra `neural`.
+# MATERIAL holds corpus/, unlabelled/, benchmark/, reported/ and peers/. Options go to
+# recipes.distil. Needs Debian 12 with fluidsynth, and the extra `neural`.
 set -euo pipefail
 material=$1 build=$2
 shift 2
-own=("$build"/{debian,instruments,generated})
+yamnet=$material/peers/yamnet.tflite
+with_litert=(uv run --no-project --with 'ai-edge-litert>=2,<3' python -m)
+trap 'jobs -p | xargs -r kill' EXIT
 
-[ -e "$build/debian/clips.csv" ] || python -m recipes.debian_audio "$build/packages" "$build/debian"
-[ -e "$build/instruments/clips.csv" ] ||
-    python -m recipes.instruments "$build/packages" "$build/instruments"
-[ -e "$build/generated/clips.csv" ] || python -m recipes.generated "$build/generated"
+gather() {
+    [ -e "$build/$1/clips.csv" ] || python -m "${@:2}" "$build/$1"
+}
 
 if [ ! -e "$build/corpus/clips.csv" ]; then
-    uv run --no-project --with 'ai-edge-litert>=2,<3' python -m recipes.listen \
-        "$material/peers/yamnet.tflite" "$build/heard" \
-        "$material"/{corpus,unlabelled} "$build"/{debian,instruments}
+    "${with_litert[@]}" recipes.listen "$yamnet" "$build/heard" "$material"/{corpus,unlabelled} &
+    listening=$!
+    gather debian recipes.debian_audio "$build/packages"
+    gather instruments recipes.instruments "$build/packages"
+    gather generated recipes.generated
+    wait "$listening"
+
+    "${with_litert[@]}" recipes.listen "$yamnet" "$build/heard" "$build"/{debian,instruments} &
+    listening=$!
     mapfile -t speech < <(awk -F, -v folder="$build/debian/" '$2 == "speech" { print folder $1 }' \
         "$build/debian/clips.csv")
     "$material/peers/run_peer.py" silero "$build/heard/silero" \
         "${speech[@]}" "$material"/unlabelled/*/*.opus
-    python -m recipes.teach "$build/heard" "$build/corpus" "$material/corpus" "${own[@]}" \
-        --unlabelled "$material/unlabelled"
+    wait "$listening"
+
+    python -m recipes.teach "$build/heard" "$build/corpus" "$material/corpus" \
+        "$build"/{debian,instruments,generated} --unlabelled "$material/unlabelled"
 fi
 
-# The net goes on, in two stages, from the weights of version 0.1, which the tests keep.
-train=(earmark train "$build/corpus" --work-dir "$build/work" --seed 0 --jobs 1 --model tcn)
-"${train[@]}" --output "$build/first" \
-    --tcn-start tests/fixtures/release-0.1/shipped --tcn-hours 24 --tcn-updates 7000 "$@"
-"${train[@]}" --output "$build/untuned" --model svm --model gmm --model hybrid --hours 9 \
-    --tcn-start "$build/first" --tcn-hours 26 --tcn-updates 9000 "$@"
-python -m benchmarks.tune_rules "$material" "$build/untuned" "$build/bundle"
+earmark train "$build/corpus" --output "$build/classic" --work-dir "$build/work" \
+    --model svm --model hybrid --model gmm --hours 20 --seed 0 --jobs 1 &
+fitting=$!
+"${with_litert[@]}" recipes.distil "$yamnet" "$build/corpus" recipes/start "$build/net" "$@"
+wait "$fitting"
+python -m benchmarks.tune_rules "$material" "$build"/{net,classic} "$build/bundle"

@@ -17,11 +17,13 @@ from earmark_training.scenes.teacher import TEACHER_HOP_STEPS
 
 _BANDS = np.arange(MEL_BANDS)
 _FASTEST = 1.25
-_OVERLAY_SHARE = 0.5
+_OVERLAY_SHARE, _TAUGHT_OVERLAY_SHARE = 0.5, 0.35
 # Where two scenes overlap, the labels of one that is this far under the other are doubted.
 _COVERED_DB = 10
 # A teacher changes its mind slowly, so an example keeps its scores for one step in so many.
 HEARD_STRIDE = 4
+# Log-odds that mean "not heard at all".
+_UNHEARD = -14
 
 
 class Example(NamedTuple):
@@ -35,10 +37,12 @@ def draw_example(scenes: Scenes, rng: Generator, *, share: float = 1) -> Example
     """`share` is the example's length, against the longest that a scene allows."""
     steps = int(share * scenes.truth.shape[1] / _FASTEST)
     example = excerpt(scenes, rng, steps)
-    if rng.random() < _OVERLAY_SHARE:
+    # A teacher heard the scene unchanged, and its scores must still fit the sound.
+    taught = scenes.heard is not None
+    if rng.random() < (_TAUGHT_OVERLAY_SHARE if taught else _OVERLAY_SHARE):
         example = overlaid(example, excerpt(scenes, rng, steps), under_db=rng.uniform(0, 12))
     frames = example.log_mel.reshape(-1, MEL_BANDS)
-    for change in (_warped, _compressed, _contrasted, _dented):
+    for change in (_compressed,) if taught else (_warped, _compressed, _contrasted, _dented):
         if rng.random() < 0.6:
             frames = change(frames, rng).astype(np.float32)
     frames = frames + _tone(rng)
@@ -62,7 +66,7 @@ def excerpt(scenes: Scenes, rng: Generator, steps: int) -> Example:
         frames[chosen].astype(np.float32),
         scenes.truth[scene, middles],
         scenes.kinds[scene, middles],
-        heard.astype(np.float32),
+        heard.astype(np.float32).clip(min=_UNHEARD),
     )
 
 
@@ -87,8 +91,8 @@ def overlaid(first: Example, second: Example, *, under_db: float) -> Example:
         np.select([present, absent], [PRESENT, ABSENT], UNSURE).astype(np.int8),
         np.where(lead_db > 0, first.kinds, second.kinds),
         np.maximum(
-            np.where(upper_shows[::HEARD_STRIDE], first.heard, -np.inf),
-            np.where(lower_shows[::HEARD_STRIDE], second.heard, -np.inf),
+            np.where(upper_shows[::HEARD_STRIDE], first.heard, _UNHEARD),
+            np.where(lower_shows[::HEARD_STRIDE], second.heard, _UNHEARD),
         ),
     )
 

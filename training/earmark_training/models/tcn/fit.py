@@ -13,7 +13,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.tcn.augmentation import draw_example
-from earmark_training.models.tcn.lessons import Lessons
+from earmark_training.models.tcn.lessons import Lessons, TeacherHead
 from earmark_training.models.tcn.muon import Muon
 from earmark_training.models.tcn.network import Convolution, Network
 from earmark_training.models.tcn.resume import restored
@@ -21,8 +21,6 @@ from earmark_training.scenes.maker import Scenes
 from earmark_training.scenes.teacher import Vote
 
 _BATCH_SCENES = 15
-# A teacher's rare classes need more examples in each update.
-_TAUGHT_BATCH_SCENES = 30
 _LEARNING_RATE, _ONWARD_RATE = 6e-3, 1.6e-3
 _WEIGHT_DECAY = 0.1
 # A net that is trained onward ends this far back towards its start. That generalises better.
@@ -49,10 +47,10 @@ def fit_network(
     if start:
         log_mel = _batch(scenes, np.random.default_rng(seed), 4 * _BATCH_SCENES)[0]
         network, rate = restored(start, scenes.truth.shape[2], log_mel).train(), _ONWARD_RATE
-        # The first layers have little left to learn, and are the slowest to teach.
-        network.front[:2].requires_grad_(False)
-    initial = copy.deepcopy(network.state_dict())
-    lessons = Lessons(network, scenes)
+        # The first layers are the slowest to train, and only a teacher has more to show them.
+        network.front[:2].requires_grad_(scenes.heard is not None)
+    lessons = Lessons(network, scenes, _teacher_head(network, scenes, votes or {}, seed))
+    initial = copy.deepcopy(lessons.state_dict())
     decay = 1 - min(1, 20 / updates)
     average = AveragedModel(lessons, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     parameters = list(lessons.parameters())
@@ -75,11 +73,10 @@ def fit_network(
         done = saved["done"]
         say(f"Resuming tcn at update {done} of {updates}")
     saved_at = time.monotonic()
-    size = _BATCH_SCENES if scenes.heard is None else _TAUGHT_BATCH_SCENES
     for update in counted(range(done, updates), total=updates - done, task="Training tcn"):
         rng = np.random.default_rng([seed, update])
         torch.manual_seed(rng.integers(2**31))
-        lessons(*_batch(scenes, rng, size)).backward()
+        lessons(*_batch(scenes, rng, _BATCH_SCENES)).backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)
         for optimiser in optimisers.values():
             optimiser.param_groups[0]["lr"] = rate * _schedule(update / updates)
@@ -91,12 +88,21 @@ def fit_network(
             torch.save({**parts, "done": update + 1}, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").replace(checkpoint)
             saved_at = time.monotonic()
-    lessons.load_state_dict(average.module.state_dict())
-    kept, final = _KEPT_OF_START if start else 0, network.state_dict()
-    network.load_state_dict({k: kept * initial[k] + (1 - kept) * final[k] for k in final})
-    for column, vote in (votes or {}).items():
-        lessons.count(vote, column)
+    kept, final = _KEPT_OF_START if start else 0, average.module.state_dict()
+    lessons.load_state_dict({k: kept * initial[k] + (1 - kept) * final[k] for k in final})
+    if lessons.teacher:
+        lessons.teacher.vote_in(network.head)
     return network.eval()
+
+
+@torch.no_grad()
+def _teacher_head(
+    network: Network, scenes: Scenes, votes: Mapping[int, Vote], seed: int
+) -> TeacherHead | None:
+    if scenes.heard is None:
+        return None
+    log_mel, *_, heard = _batch(scenes, np.random.default_rng(seed), 12 * _BATCH_SCENES)
+    return TeacherHead(network.embed(log_mel), heard, votes)
 
 
 def _schedule(progress: float) -> float:

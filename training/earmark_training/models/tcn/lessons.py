@@ -1,6 +1,7 @@
 """What the net learns: the labels, and on the side the kinds of sound and a teacher's classes."""
 
-import numpy as np
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,31 +16,60 @@ _DROPOUT = 0.1
 _LABEL_SMOOTHING = 0.01
 # Naming the loudest clip's kind teaches coughs from sneezes, and keeps the embedding general.
 _KIND_LOSS_WEIGHT = 0.04
-_TEACHER_LOSS_WEIGHT = 0.08
+# For each of the teacher's classes, and for the squared error in the log-odds of those that vote.
+_CLASS_LOSS_WEIGHT, _VOTE_LOSS_WEIGHT = 0.4, 0.1
 # Softened scores also say which of the unlikely classes a sound is most like.
 _TEMPERATURE = 2
-_SAMPLED_SCENES = 500
+_RIDGE = 0.02
+
+
+class TeacherHead(nn.Linear):
+    """Guesses a teacher's log-odds from the embedding. `votes` is by the label's column."""
+
+    @torch.no_grad()
+    def __init__(self, embedding: Tensor, heard: Tensor, votes: Mapping[int, Vote]) -> None:
+        """It starts as a ridge regression, since a random start would upset a trained net."""
+        super().__init__(WIDTH, heard.shape[2])
+        self.votes = votes
+        inputs, wanted = embedding[:, ::HEARD_STRIDE].flatten(0, 1), heard.flatten(0, 1)
+        centred = inputs - inputs.mean(dim=0)
+        ridge = _RIDGE * len(centred) * centred.var() * torch.eye(WIDTH)
+        self.weight.copy_(torch.linalg.solve(centred.T @ centred + ridge, centred.T @ wanted).T)
+        self.bias.copy_(wanted.mean(dim=0) - self.weight @ inputs.mean(dim=0))
+
+    def loss(self, embedding: Tensor, heard: Tensor) -> Tensor:
+        guessed = self(embedding[:, ::HEARD_STRIDE])
+        loss = functional.binary_cross_entropy_with_logits(
+            guessed / _TEMPERATURE, torch.sigmoid(heard / _TEMPERATURE)
+        )
+        loss = _CLASS_LOSS_WEIGHT * self.out_features * loss
+        if voting := [vote.column for vote in self.votes.values()]:
+            loss += _VOTE_LOSS_WEIGHT * (guessed - heard)[..., voting].square().mean()
+        return loss
+
+    @torch.no_grad()
+    def vote_in(self, head: nn.Linear) -> None:
+        """Blend the votes into the labels' odds. Both heads are linear, so the net is as fast."""
+        for column, vote in self.votes.items():
+            head.weight[column].lerp_(self.weight[vote.column], vote.share)
+            head.bias[column].lerp_(self.bias[vote.column], vote.share)
 
 
 class Lessons(nn.Module):
     """The net, with the heads that only its training needs. Calling it gives a batch's loss."""
 
-    def __init__(self, network: Network, scenes: Scenes) -> None:
+    def __init__(self, network: Network, scenes: Scenes, teacher: TeacherHead | None) -> None:
         super().__init__()
         self.network = network
         self.kind_head = nn.Linear(WIDTH, int(scenes.kinds.max()) + 2)
-        self.teacher_head = None
-        if scenes.heard is not None:
-            # Most classes are rare. Starting from even odds would swamp the other losses.
-            usual = scenes.heard[:_SAMPLED_SCENES].mean(axis=(0, 1), dtype=np.float32)
-            self.teacher_head = nn.Linear(WIDTH, len(usual))
-            self.teacher_head.bias.data = torch.from_numpy(usual)
+        self.teacher = teacher
 
     def forward(self, log_mel: Tensor, truth: Tensor, kinds: Tensor, heard: Tensor) -> Tensor:
         # bfloat16 doubles the speed where the CPU has it, and is far slower where it has not.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             embedding = self.network.embed(log_mel)
-        embedding = functional.dropout(embedding.float(), _DROPOUT)
+        # A teacher's many classes already keep the net from learning its clips by heart.
+        embedding = functional.dropout(embedding.float(), 0 if self.teacher else _DROPOUT)
         targets = truth.float().clamp(_LABEL_SMOOTHING, 1 - _LABEL_SMOOTHING)
         loss = functional.binary_cross_entropy_with_logits(
             self.network.head(embedding), targets, weight=(truth != UNSURE).float()
@@ -47,18 +77,4 @@ class Lessons(nn.Module):
         loss = loss + _KIND_LOSS_WEIGHT * functional.cross_entropy(
             self.kind_head(embedding[:, ::2]).flatten(0, 1), kinds[:, ::2].flatten().long() + 1
         )
-        if self.teacher_head:
-            guessed = self.teacher_head(embedding[:, ::HEARD_STRIDE])
-            per_class = functional.binary_cross_entropy_with_logits(
-                guessed / _TEMPERATURE, torch.sigmoid(heard / _TEMPERATURE)
-            )
-            loss = loss + _TEACHER_LOSS_WEIGHT * heard.shape[2] * per_class
-        return loss
-
-    @torch.no_grad()
-    def count(self, vote: Vote, column: int) -> None:
-        """Blend the vote into a label's odds. Both heads are linear, so the net stays as fast."""
-        assert self.teacher_head
-        head = self.network.head
-        head.weight[column].lerp_(self.teacher_head.weight[vote.column], vote.share)
-        head.bias[column].lerp_(self.teacher_head.bias[vote.column], vote.share)
+        return loss + self.teacher.loss(embedding, heard) if self.teacher else loss

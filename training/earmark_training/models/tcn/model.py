@@ -40,7 +40,8 @@ def train_tcn(
     if teacher:
         training = {**training, "teacher": teacher.name}
     votes = {labels.index(label): vote for label, vote in teacher.votes.items()} if teacher else {}
-    key = fingerprint(scenes.key, updates, training, code=(tcn,))
+    voting = [vote.column for vote in votes.values()]
+    key = fingerprint(scenes.key, updates, training, voting, code=(tcn,))
     network = fit_network(
         scenes,
         updates=updates,
