@@ -26,6 +26,8 @@ from earmark_training.models.saving import TrainedModel, save_bundle
 CHOSEN_ON = "the benchmark and the reported inputs"
 # A lone word is short, and scores lower than a sentence. A pause of over a second ends a turn.
 WORD_S, WORD_SCORE, TURN_GAP_S = 0.3, 0.6, 1.0
+# A pause for breath must not split a turn.
+BREATH_S = 0.7
 NOISE_FILES, NOISE_S = 10, 10
 # Dial and busy tones: their pitches, and the seconds on and off.
 LINE_TONES = (((425,), 1, 0), ((350, 440), 1, 0), ((425,), 1, 4), ((480, 620), 0.5, 0.5))
@@ -52,16 +54,16 @@ def eventless_scores(bundle: Path) -> dict[str, Scores]:
         return own_scores(bundle, [write_audio(Path(work, f"{i}.wav"), x) for i, x in sounds])
 
 
-def keeps_lone_words(rule: Rule) -> bool:
+def keeps_words_and_turns(rule: Rule) -> bool:
     short = max(rule.min_duration, rule.smoothing) <= WORD_S
-    return short and rule.threshold <= WORD_SCORE and rule.min_gap <= TURN_GAP_S
+    return short and rule.threshold <= WORD_SCORE and BREATH_S <= rule.min_gap <= TURN_GAP_S
 
 
 def is_fit_to_ship(rule: Rule, label: str, eventless: Scores, *, first_model: bool) -> bool:
     """Whatever its score, a rule must serve users in what the benchmark does not hold."""
     if first_model and live_delay(rule) > LIVE_DELAY_S:
         return False
-    if first_model and label == "speech" and not keeps_lone_words(rule):
+    if first_model and label == "speech" and not keeps_words_and_turns(rule):
         return False
     return not any(segments_of(scores[label], label, rule) for scores in eventless.values())
 

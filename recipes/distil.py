@@ -13,7 +13,9 @@ from earmark_training.scenes.teacher import Teacher, Vote
 from recipes.listen import Yamnet, class_names
 
 # Each label's class, and that class's share in the label's odds. Chosen on the benchmark.
-VOTES = {"speech": ("Speech", 0.3), "music": ("Music", 0.05), "laughter": ("Laughter", 0.3)}
+VOTES = {"speech": ("Speech", 0.4), "music": ("Music", 0.05), "laughter": ("Laughter", 0.3)}
+# Ten times as many follow the teacher more closely, but hear more music in the street.
+UPDATES = 900
 
 
 def teacher_of(model: Path) -> Teacher:
@@ -29,7 +31,7 @@ def main() -> None:
     parser.add_argument("start", type=Path, help="the bundle whose net is trained onward")
     parser.add_argument("output", type=Path)
     parser.add_argument("--tcn-hours", type=float, default=24)
-    parser.add_argument("--tcn-updates", type=int, default=9000)
+    parser.add_argument("--tcn-updates", type=int, default=UPDATES)
     args = parser.parse_args()
     settings = Settings(
         models=("tcn",),
