@@ -128,7 +128,11 @@ class Page:
             assert get() == value, self.js("return [probe.faults, document.body.innerText]")
 
     def all(self, css, text=""):
-        return self.js(_FIND, css, text)
+        try:
+            return self.js(_FIND, css, text)
+        except StaleElementReferenceException:
+            # Firefox hands the nodes over a moment after finding them, when one may have gone.
+            return self.all(css, text)
 
     def find(self, css, text=""):
         return self.until(lambda: self.all(css, text), (css, text))[0]
