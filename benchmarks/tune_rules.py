@@ -23,7 +23,6 @@ from earmark.detection.segments import Rule
 from earmark_training.models.rules import LIVE_DELAY_S, live_delay
 from earmark_training.models.saving import TrainedModel, save_bundle
 
-CHOSEN_ON = "the benchmark and the reported inputs"
 # A lone word is short, and scores lower than a sentence. A pause of over a second ends a turn.
 WORD_S, WORD_SCORE, TURN_GAP_S = 0.3, 0.6, 1.0
 # A pause for breath must not split a turn.
@@ -73,29 +72,29 @@ def main() -> None:
     parser.add_argument("bundles", type=Path, nargs="+", help="with the best model first")
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
-    benchmark = Benchmark(args.material)
+    benchmark, bundles = Benchmark(args.material), [load_bundle(path) for path in args.bundles]
+    scores: dict[str, Scores] = {}
+    eventless: dict[str, Scores] = {}
+    for folder in args.bundles:
+        scores |= own_scores(folder, benchmark.files)
+        eventless |= eventless_scores(folder)
+    untuned = [TrainedModel.load(b, entry) for b in bundles for entry in b.manifest.models]
+    first = untuned[0].entry.name
+    eventless[first] |= own_scores(args.bundles[0], reported.eventless_files(args.material))[first]
     models: list[TrainedModel] = []
-    for bundle in map(load_bundle, args.bundles):
-        scores, eventless = (
-            own_scores(bundle.folder, benchmark.files),
-            eventless_scores(bundle.folder),
-        )
-        for entry in bundle.manifest.models:
-            if not models:
-                files = reported.eventless_files(args.material)
-                eventless[entry.name] |= own_scores(bundle.folder, files)[entry.name]
-            rules = {}
-            for label in entry.rules:
-                rules[label] = next(
-                    rule
-                    for rule in ranked_rules(benchmark, scores[entry.name], label)
-                    if is_fit_to_ship(rule, label, eventless[entry.name], first_model=not models)
-                )
-                print(entry.name, label, rules[label])
-            training = {**entry.training, "rules_chosen_on": CHOSEN_ON}
-            tuned = entry.model_copy(update={"rules": rules, "training": training})
-            models.append(replace(TrainedModel.load(bundle, entry), entry=tuned))
-    save_bundle(args.output, bundle.manifest.labels, models)
+    for model in untuned:
+        entry, rules = model.entry, {}
+        for label in entry.rules:
+            rules[label] = next(
+                rule
+                for rule in ranked_rules(benchmark, scores[entry.name], label)
+                if is_fit_to_ship(rule, label, eventless[entry.name], first_model=not models)
+            )
+            print(entry.name, label, rules[label])
+        training = {**entry.training, "rules_chosen_on": "the benchmark and the reported inputs"}
+        tuned = entry.model_copy(update={"rules": rules, "training": training})
+        models.append(replace(model, entry=tuned))
+    save_bundle(args.output, bundles[0].manifest.labels, models)
 
 
 if __name__ == "__main__":
