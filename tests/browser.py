@@ -111,6 +111,7 @@ class Page:
         self.driver.browsing_context.set_viewport(
             context=self.driver.current_window_handle, viewport={"width": width, "height": height}
         )
+        self.expect("innerWidth", width)
 
     def until(self, condition, what=""):
         try:
@@ -180,6 +181,7 @@ class Page:
 
     def stroke(self, css, points, pointer="mouse"):
         """Presses, moves and lifts. A point is a share of the width, and pixels downwards."""
+        self.js("return probe.drawn()")
         box = self.js("return arguments[0].getBoundingClientRect().toJSON()", self.centred(css))
         builder = ActionBuilder(self.driver, PointerInput(pointer, pointer), duration=0)
         for index, (share, down) in enumerate(points):

@@ -47,6 +47,11 @@
     }
   };
 
+  /** One frame lays a change out, the next draws the lanes for it, and the third finds them drawn. */
+  probe.drawn = async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+  };
+
   probe.isSound = (sample) => Math.abs(sample) > 1e-9;
 
   /** Records the samples that the audio element puts out, and resolves to their rate. */

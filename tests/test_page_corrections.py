@@ -164,6 +164,14 @@ def test_a_finger_listens_and_scrolls_and_edits_only_when_told_to(result):
     result.expect_lane("music", [(10, 18)])
 
 
+def test_segments_follow_a_change_of_width_at_once(result):
+    script = """const node = document.querySelector(".lane[aria-label=music] .segment");
+        document.getElementById("timeline").style.width = "300px";
+        return probe.drawn().then(() => [node.segment.start, 20 * node.offsetLeft / 300]);"""
+    start_s, drawn_at_s = result.js(script)
+    assert drawn_at_s == pytest.approx(start_s, abs=0.2)
+
+
 @pytest.mark.parametrize(("value", "shown"), [(0.805, "0.805"), (0.8, "0.80")])
 def test_a_threshold_is_shown_as_it_is(result, value, shown):
     result.set(MUSIC_THRESHOLD, value)

@@ -88,6 +88,8 @@ export function showTimeline() {
     const lanesHidden = byId("timeline").getBoundingClientRect().bottom > innerHeight;
     if (top < 0 || lanesHidden) byId("tabs").scrollIntoView({ block: "start" });
   });
+  // The waveform reports a new width only once it has settled. Until then a tap would miss its segment.
+  new ResizeObserver(redraw).observe(byId("waveform"));
   byId("timeline").addEventListener("wheel", onWheel, { passive: false });
   matchMedia("(prefers-color-scheme: dark)").onchange = () => viewport?.recolour();
 }
