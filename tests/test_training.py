@@ -27,6 +27,7 @@ from earmark_training.hybrid import HybridClassifier
 from earmark_training.hybrid.estimator import FAMILIES
 from earmark_training.models import extend
 from earmark_training.models.calibration import choose_rule
+from earmark_training.models.class_head import fit_class_head
 from earmark_training.models.classic.gmm import fit_gmm
 from earmark_training.models.classic.hybrid import HybridDetector
 from earmark_training.models.classic.svm import fit_svm
@@ -109,6 +110,24 @@ def test_extending_adds_a_class_and_leaves_the_built_in_labels_unchanged(sirens,
     trunk = Trunk(load_bundle(bundle))
     served = list(extended.results[0].scores.values.values())
     np.testing.assert_allclose(trunk.scores(trunk.embed_file(unheard)).T, served, atol=0.0011)
+
+
+def test_a_new_class_may_lie_on_both_sides_of_other_sounds_and_is_served_as_fitted():
+    rng = np.random.default_rng(0)
+
+    def around(*places):
+        centres = np.outer(rng.choice(places, 4000), np.ones(8))
+        return (centres + rng.normal(0, 0.3, centres.shape)).astype(np.float32)
+
+    head = fit_class_head(around(1, 5), around(3), None, seed=0)
+    graph = GraphBuilder()
+    graph.op("Identity", head.write(graph, "features"), output="scores")
+    served = Graph(graph.model([8], {"scores": 1}).SerializeToString())
+    for place, inside in ((1, True), (3, False), (5, True)):
+        embeddings = around(place)
+        margins = served.run(embeddings)[:, 0]
+        assert np.mean((margins > 0) == inside) > 0.99
+        np.testing.assert_allclose(margins, head.margins(embeddings), rtol=1e-3, atol=1e-3)
 
 
 def test_the_f1_that_extending_prints_is_that_of_the_saved_rule(

@@ -1,6 +1,5 @@
-"""`earmark train --extend`: new classes as hybrid estimators on the tcn's embedding."""
+"""`earmark train --extend`: new classes as small heads on the tcn's embedding."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from earmark.arrays import Floats
@@ -19,10 +17,9 @@ from earmark_training.corpus import Clip, Span, labels_of
 from earmark_training.corpus.chunking import FEWEST_EXAMPLES, check_examples, into_pieces
 from earmark_training.corpus.decoding import StoredClip, store_clips
 from earmark_training.errors import CorpusError
-from earmark_training.hybrid import HybridClassifier
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.calibration import platt_scaling
-from earmark_training.models.classic.hybrid import HybridDetector
+from earmark_training.models.class_head import ClassHead, fit_class_head
 from earmark_training.models.classic.vectors import one_in_n
 from earmark_training.models.onnx_graph import GraphBuilder
 from earmark_training.models.rules import (
@@ -44,9 +41,6 @@ OPEN_CLIPS = Path(__file__).parent.with_name("open_clips")
 _FOLDS = FEWEST_EXAMPLES
 _SCENE_HOURS = 1.5
 _MOST_UNLABELLED = 20_000
-_LAM = 0.1
-# A few recordings cannot tell which of the embedding's faint directions are chance.
-_VAR_SMOOTHING = 1.0
 # Recordings from elsewhere score lower than examples that were held out of the same collection.
 _THRESHOLD_SHARE = 0.85
 _GRID = Grid(min_gaps=(0.3, 0.8))
@@ -82,7 +76,7 @@ def extend(
         pieces = into_pieces(store_clips([*clips, *_company()], settings.work_dir, jobs=1))
         extra = _embed_unlabelled(unlabelled, trunk)
         for label in labels:
-            _add_class(trunk, label, _folds(pieces, label, trunk, settings), extra)
+            _add_class(trunk, label, _folds(pieces, label, trunk, settings), extra, settings.seed)
     save_bundle(output, [*base.manifest.labels, *labels], trunk.models)
     return trunk.models
 
@@ -130,27 +124,22 @@ def _folds(
     return folds
 
 
-def _fit(folds: Sequence[_Fold], unlabelled: Floats | None) -> HybridDetector:
+def _fit(folds: Sequence[_Fold], unlabelled: Floats | None, seed: int) -> ClassHead:
     embeddings = np.concatenate([fold.embeddings for fold in folds])
     truth = np.concatenate([fold.truth for fold in folds])
-    sides = [
-        one_in_n(embeddings[truth == ABSENT], most=20_000),
-        one_in_n(embeddings[truth == PRESENT], most=6000),
-    ]
-    estimator = HybridClassifier(
-        "shared-covariance", lam=_LAM, var_smoothing=_VAR_SMOOTHING, max_iter=100, tol=1e-4
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        classes = np.repeat([0, 1], [len(side) for side in sides])
-        return HybridDetector(estimator.fit(np.vstack(sides), classes, X_unlabelled=unlabelled))
+    inside = one_in_n(embeddings[truth == PRESENT], most=6000)
+    outside = one_in_n(embeddings[truth == ABSENT], most=20_000)
+    return fit_class_head(inside, outside, unlabelled, seed=seed)
 
 
-def _add_class(trunk: Trunk, label: str, folds: Sequence[_Fold], unlabelled: Floats | None) -> None:
+def _add_class(
+    trunk: Trunk, label: str, folds: Sequence[_Fold], unlabelled: Floats | None, seed: int
+) -> None:
     """Each fold is scored by a fit to the others. That settles the calibration and the rule."""
     truth = np.concatenate([fold.truth for fold in folds])
     margins = np.concatenate(
         [
-            _fit([other for other in folds if other is not fold], unlabelled)
+            _fit([other for other in folds if other is not fold], unlabelled, seed)
             .margins(fold.embeddings.reshape(-1, fold.embeddings.shape[2]))
             .reshape(fold.truth.shape)
             for fold in folds
@@ -165,10 +154,10 @@ def _add_class(trunk: Trunk, label: str, folds: Sequence[_Fold], unlabelled: Flo
     say(
         f"{label}: F1 {scores['f1']:.1f} on examples held out in turn, threshold {rule.threshold:g}"
     )
-    detector = _fit(folds, unlabelled)
+    head = _fit(folds, unlabelled, seed)
 
     def write(graph: GraphBuilder, old_scores: str, embedding: str) -> str:
-        margin = detector.write_fast(graph, embedding)
+        margin = head.write(graph, embedding)
         score = graph.op("Sigmoid", graph.op("Add", graph.op("Mul", margin, slope), offset))
         return graph.op("Concat", old_scores, score, axis=1)
 
@@ -178,5 +167,5 @@ def _add_class(trunk: Trunk, label: str, folds: Sequence[_Fold], unlabelled: Flo
         labels=[*entry.labels, label],
         rules={**entry.rules, label: rule},
         scores={**entry.scores, label: scores},
-        training={**entry.training, f"extended with {label}": detector.facts()},
+        training={**entry.training, f"extended with {label}": head.detector.facts()},
     )
