@@ -43,7 +43,10 @@ class Setting:
         }
         return {
             name: SceneMaker(clips, BUILT_IN, (seed,), self.work, jobs=1).make(
-                summary_of, hours=0.15 if self.tiny else hours, task=f"Composing {name}"
+                summary_of,
+                hours=0.15 if self.tiny else hours,
+                task=f"Composing {name}",
+                overlaps=False,
             )
             for seed, (name, (clips, hours)) in enumerate(parts.items())
         }

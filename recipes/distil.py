@@ -12,15 +12,22 @@ from earmark_training.models.train import train
 from earmark_training.scenes.teacher import Teacher, Vote
 from recipes.listen import Yamnet, class_names
 
-# Each label's class, and that class's share in the label's odds. Chosen on the benchmark.
-VOTES = {"speech": ("Speech", 0.4), "music": ("Music", 0.05), "laughter": ("Laughter", 0.3)}
-# Ten times as many follow the teacher more closely, but hear more music in the street.
-UPDATES = 900
+# Each label's classes, and their shares in the label's odds. Chosen on the benchmark.
+VOTES = {
+    "speech": {"Speech": 0.35},
+    "music": {"Music": 0.15, "Vehicle horn, car horn, honking": -0.25},
+    "laughter": {"Laughter": 0.4},
+}
+# Many more follow the teacher more closely, but hear more music in the street.
+UPDATES = 1500
 
 
 def teacher_of(model: Path) -> Teacher:
     names = class_names(model)
-    votes = {label: Vote(names.index(name), share) for label, (name, share) in VOTES.items()}
+    votes = {
+        label: [Vote(names.index(name), share) for name, share in shares.items()]
+        for label, shares in VOTES.items()
+    }
     return Teacher("YAMNet", Yamnet(model), votes)
 
 

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from corpora import write_classes
 from earmark_training.corpus import Span, read_corpus
+from earmark_training.corpus.decoding import store_clips
+from earmark_training.scenes.composer import Composer
 from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE, Mixer
 from earmark_training.scenes.sound import Sound
 from earmark_training.scenes.voices import hesitation
@@ -69,3 +72,16 @@ def test_generated_sounds_are_written_as_a_corpus_in_which_only_laughs_are_laugh
     clips = read_corpus(tmp_path)
     assert len(clips) == len(SOUNDS)
     assert {c.kind: set(c.labels) for c in clips if c.labels} == {"generated-laugh": {"laughter"}}
+
+
+def test_two_kinds_of_event_are_often_heard_at_once(tmp_path):
+    classes = {"applause": [tone(6, 300)] * 3, "laughter": [tone(6, 900)] * 3}
+    clips = read_corpus(write_classes(tmp_path / "corpus", classes))
+    composer = Composer(store_clips(clips, tmp_path, jobs=1), list(classes))
+    present = np.concatenate(
+        [
+            composer.compose(rng, overlaps=True).truth == PRESENT
+            for rng in map(np.random.default_rng, range(30))
+        ]
+    )
+    assert present.all(axis=1).sum() > 0.1 * present.any(axis=1).sum()

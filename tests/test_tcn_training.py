@@ -211,14 +211,15 @@ def test_a_label_follows_the_teacher_by_the_share_of_its_vote(torch, scenes, tmp
     features = torch.from_numpy(features_of(SAMPLES, "log_mel"))[None]
 
     def margins(share):
-        votes = {0: Vote(column=1, share=share)}
+        votes = [(0, Vote(column=1, share=share))]
         net = fit_network(taught, updates=30, seed=0, checkpoint=tmp_path / "c.pt", votes=votes)
         return net.head(net.embed(features))[0, :, 0].detach().numpy()
 
-    own, both, teachers = map(margins, (0, 0.25, 1))
+    teachers, own, both, against = map(margins, (1, 0, 0.25, -0.25))
     truth = scenes.truth[..., 0].ravel()
     assert np.corrcoef(teachers, truth)[0, 1] < -0.5 < 0.5 < np.corrcoef(own, truth)[0, 1]
     np.testing.assert_allclose(both, 0.75 * own + 0.25 * teachers, atol=1e-4)
+    np.testing.assert_allclose(against, 1.25 * own - 0.25 * teachers, atol=1e-4)
 
 
 class Loudness:
@@ -228,7 +229,7 @@ class Loudness:
 
 def test_a_bundle_names_the_teacher_of_its_net(torch, tmp_path):
     settings = Settings(("tcn",), tmp_path / "work", tcn_hours=0.3, tcn_updates=20)
-    teacher = Teacher("loudness", Loudness(), {"music": Vote(column=0, share=0.1)})
+    teacher = Teacher("loudness", Loudness(), {"music": [Vote(column=0, share=0.1)]})
     train(
         read_corpus(three_classes(tmp_path / "corpus")), tmp_path / "b", settings, teacher=teacher
     )

@@ -57,7 +57,8 @@ def _classic_models(
     if not wanted:
         return
     hours = settings.hours or float(np.clip(2 * dataset.corpus_hours, 1, 20))
-    scenes, held_out = dataset.scenes(summary_of, hours=hours)
+    # These models cannot tell two events apart when they sound at once.
+    scenes, held_out = dataset.scenes(summary_of, hours=hours, overlaps=False)
     for name, (family, fit, own) in wanted.items():
         yield train_classic(
             fit,
@@ -96,7 +97,7 @@ def _tcn(
 
     hours = settings.tcn_hours or float(np.clip(10 * dataset.corpus_hours, 2, 100))
     scenes, held_out = dataset.scenes(
-        absolute_log_mel, hours=hours, listen=teacher.listen if teacher else None
+        absolute_log_mel, hours=hours, overlaps=True, listen=teacher.listen if teacher else None
     )
     return train_tcn(
         labels=labels,

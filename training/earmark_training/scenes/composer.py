@@ -47,17 +47,22 @@ class Composer:
         self._pools = {role: pool for role, pool in pools.items() if pool}
         self._singers = Pool([s for s in clips if s.clip.kind in _SUNG_KINDS])
 
-    def compose(self, rng: Generator) -> Scene:
-        return _Take(self._pools, self._singers, rng).perform(self.labels, self._events_share)
+    def compose(self, rng: Generator, *, overlaps: bool = False) -> Scene:
+        """With `overlaps`, an event often has another in it, as applause has laughter."""
+        take = _Take(self._pools, self._singers, rng, overlaps=overlaps)
+        return take.perform(self.labels, self._events_share)
 
 
 class _Take(Stage):
     """The making of one scene."""
 
-    def __init__(self, pools: dict[str, Pool], singers: Pool, rng: Generator) -> None:
+    def __init__(
+        self, pools: dict[str, Pool], singers: Pool, rng: Generator, *, overlaps: bool
+    ) -> None:
         super().__init__(rng)
         self._pools = pools
         self._singers = singers
+        self._overlaps = overlaps
         self._events = [role for role in pools if role not in _SHARES]
 
     def perform(self, labels: Sequence[str], events_share: float) -> Scene:
@@ -121,7 +126,7 @@ class _Take(Stage):
             elif role == _PAUSE:
                 now_s += rng.uniform(1, 8)
             else:
-                now_s = self._event(role, now_s, level_db)
+                now_s = self._outburst(role, now_s, level_db)
             now_s += rng.uniform(-0.5, 1.2)
 
     def _conversation(self, at_s: float, level_db: float) -> float:
@@ -169,6 +174,14 @@ class _Take(Stage):
             self._place(voice, start_s, level_db + rng.uniform(-2, 10))
         fades = rng.uniform(0, 0.6, 2)
         return self._place(sound.faded(*fades), at_s, level_db, far_share=self._far_share * 0.6)
+
+    def _outburst(self, label: str, at_s: float, level_db: float) -> float:
+        end_s, rng = self._event(label, at_s, level_db), self._rng
+        others = [other for other in self._events if other != label]
+        if not (self._overlaps and others and self._chance(0.35)):
+            return end_s
+        other, start_s = others[rng.integers(len(others))], rng.uniform(at_s - 1, end_s - 1)
+        return max(end_s, self._event(other, start_s, level_db + rng.uniform(-9, 9)))
 
     def _event(self, label: str, at_s: float, level_db: float) -> float:
         pool, rng = self._pools[label], self._rng

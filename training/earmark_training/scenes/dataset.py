@@ -23,13 +23,17 @@ class Dataset:
     corpus_hours: float
 
     def scenes(
-        self, describe: Describe, *, hours: float, listen: Listen | None = None
+        self, describe: Describe, *, hours: float, overlaps: bool, listen: Listen | None = None
     ) -> tuple[Scenes, Scenes]:
         """Scenes to fit on, and scenes of other groups to calibrate on."""
         held_out_hours = min(hours / 3, _MOST_HELD_OUT_HOURS)
         return (
-            self.training.make(describe, hours=hours, task="Composing scenes", listen=listen),
-            self.held_out.make(describe, hours=held_out_hours, task="Composing held-out scenes"),
+            self.training.make(
+                describe, hours=hours, task="Composing scenes", overlaps=overlaps, listen=listen
+            ),
+            self.held_out.make(
+                describe, hours=held_out_hours, task="Composing held-out scenes", overlaps=overlaps
+            ),
         )
 
 

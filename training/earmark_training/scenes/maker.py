@@ -44,11 +44,17 @@ class SceneMaker:
     jobs: int
 
     def make(
-        self, describe: Describe, *, hours: float, task: str, listen: Listen | None = None
+        self,
+        describe: Describe,
+        *,
+        hours: float,
+        task: str,
+        overlaps: bool,
+        listen: Listen | None = None,
     ) -> Scenes:
         """Scene `i` depends on the seed and on `i` alone, not on the number of jobs."""
         count = math.ceil(hours * 3600 / SCENE_SECONDS)
-        inputs = (self.clips, self.labels, self.seed, count, describe.__name__, listen)
+        inputs = (self.clips, self.labels, self.seed, count, describe.__name__, overlaps, listen)
         key = fingerprint(*inputs, code=(scenes, features))
         folder = self.work_dir / f"scenes-{key}"
         names = ("features", "truth", "kinds", *(["heard"] if listen else []))
@@ -56,7 +62,7 @@ class SceneMaker:
         if not (folder / "complete").exists():
             folder.mkdir(exist_ok=True)
             (folder / "maker.pickle").write_bytes(pickle.dumps(self))
-            render = partial(_render, folder / "maker.pickle", describe, listen)
+            render = partial(_render, folder / "maker.pickle", describe, listen, overlaps=overlaps)
             _fill(paths, render, count, jobs=self.jobs, task=task)
             (folder / "complete").touch()
         described, truth, kinds, *heard = (np.load(path, mmap_mode="r") for path in paths)
@@ -92,10 +98,10 @@ def _load(maker_file: Path) -> tuple[Composer, dict[str, int], tuple[int, ...]]:
 
 
 def _render(
-    maker_file: Path, describe: Describe, listen: Listen | None, index: int
+    maker_file: Path, describe: Describe, listen: Listen | None, index: int, *, overlaps: bool
 ) -> tuple[NDArray[np.generic], ...]:
     composer, kinds, seed = _load(maker_file)
-    scene = composer.compose(np.random.default_rng([*seed, index]))
+    scene = composer.compose(np.random.default_rng([*seed, index]), overlaps=overlaps)
     loudest = np.array([kinds.get(kind, -1) for kind in scene.kinds], np.int16)
     heard = [listen(scene.samples).astype(np.float16)] if listen else []
     return describe(scene.samples).astype(np.float16), scene.truth, loudest, *heard

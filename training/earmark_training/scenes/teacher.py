@@ -1,6 +1,6 @@
 """A larger model that listens to every scene, so that the net can learn what it hears."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from earmark.arrays import Floats
@@ -13,7 +13,10 @@ Listen = Callable[[Floats], Floats]  # samples -> log-odds, as (rows, classes)
 
 @dataclass(frozen=True)
 class Vote:
-    """How much one of the teacher's classes, as the net has learnt it, counts towards a label."""
+    """How much one of the teacher's classes, as the net has learnt it, counts towards a label.
+
+    A negative share counts against the label.
+    """
 
     column: int
     share: float
@@ -23,4 +26,4 @@ class Vote:
 class Teacher:
     name: str
     listen: Listen  # its `repr` names the cached scenes, and it must survive pickling
-    votes: Mapping[str, Vote]
+    votes: Mapping[str, Sequence[Vote]]

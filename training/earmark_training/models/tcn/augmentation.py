@@ -37,12 +37,11 @@ def draw_example(scenes: Scenes, rng: Generator, *, share: float = 1) -> Example
     """`share` is the example's length, against the longest that a scene allows."""
     steps = int(share * scenes.truth.shape[1] / _FASTEST)
     example = excerpt(scenes, rng, steps)
-    # A teacher heard the scene unchanged, and its scores must still fit the sound.
     taught = scenes.heard is not None
     if rng.random() < (_TAUGHT_OVERLAY_SHARE if taught else _OVERLAY_SHARE):
         example = overlaid(example, excerpt(scenes, rng, steps), under_db=rng.uniform(0, 12))
     frames = example.log_mel.reshape(-1, MEL_BANDS)
-    for change in (_compressed,) if taught else (_warped, _compressed, _contrasted, _dented):
+    for change in (_still_alike,) if taught else (_warped, _compressed, _contrasted, _dented):
         if rng.random() < 0.6:
             frames = change(frames, rng).astype(np.float32)
     frames = frames + _tone(rng)
@@ -95,6 +94,11 @@ def overlaid(first: Example, second: Example, *, under_db: float) -> Example:
             np.where(lower_shows[::HEARD_STRIDE], second.heard, _UNHEARD),
         ),
     )
+
+
+def _still_alike(frames: Floats, rng: Generator) -> Floats:
+    """A teacher heard the scene unchanged, and its scores must still fit the sound."""
+    return _compressed(_warped(frames, rng) if rng.random() < 0.7 else frames, rng)
 
 
 def _warped(frames: Floats, rng: Generator) -> Floats:

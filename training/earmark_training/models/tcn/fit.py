@@ -3,7 +3,6 @@
 import copy
 import math
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.tcn.augmentation import draw_example
-from earmark_training.models.tcn.lessons import Lessons, TeacherHead
+from earmark_training.models.tcn.lessons import Lessons, TeacherHead, Votes
 from earmark_training.models.tcn.muon import Muon
 from earmark_training.models.tcn.network import Convolution, Network
 from earmark_training.models.tcn.resume import restored
 from earmark_training.scenes.maker import Scenes
-from earmark_training.scenes.teacher import Vote
 
 _BATCH_SCENES = 15
 _LEARNING_RATE, _ONWARD_RATE = 6e-3, 1.6e-3
@@ -35,12 +33,11 @@ def fit_network(
     seed: int,
     checkpoint: Path,
     start: bytes | None = None,
-    votes: Mapping[int, Vote] | None = None,
+    votes: Votes = (),
 ) -> Network:
     """Resumes from the checkpoint if there is one, and ends as an unbroken run would.
 
-    `start` is the graph of an earlier net, whose weights replace the random ones. `votes` is by
-    the label's column.
+    `start` is the graph of an earlier net, whose weights replace the random ones.
     """
     torch.manual_seed(seed)
     network, rate = Network(scenes.truth.shape[2]), _LEARNING_RATE
@@ -49,7 +46,7 @@ def fit_network(
         network, rate = restored(start, scenes.truth.shape[2], log_mel).train(), _ONWARD_RATE
         # The first layers are the slowest to train, and only a teacher has more to show them.
         network.front[:2].requires_grad_(scenes.heard is not None)
-    lessons = Lessons(network, scenes, _teacher_head(network, scenes, votes or {}, seed))
+    lessons = Lessons(network, scenes, _teacher_head(network, scenes, votes, seed))
     initial = copy.deepcopy(lessons.state_dict())
     decay = 1 - min(1, 20 / updates)
     average = AveragedModel(lessons, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
@@ -96,9 +93,7 @@ def fit_network(
 
 
 @torch.no_grad()
-def _teacher_head(
-    network: Network, scenes: Scenes, votes: Mapping[int, Vote], seed: int
-) -> TeacherHead | None:
+def _teacher_head(network: Network, scenes: Scenes, votes: Votes, seed: int) -> TeacherHead | None:
     if scenes.heard is None:
         return None
     log_mel, *_, heard = _batch(scenes, np.random.default_rng(seed), 12 * _BATCH_SCENES)

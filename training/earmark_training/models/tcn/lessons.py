@@ -1,6 +1,6 @@
 """What the net learns: the labels, and on the side the kinds of sound and a teacher's classes."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -16,18 +16,21 @@ _DROPOUT = 0.1
 _LABEL_SMOOTHING = 0.01
 # Naming the loudest clip's kind teaches coughs from sneezes, and keeps the embedding general.
 _KIND_LOSS_WEIGHT = 0.04
-# For each of the teacher's classes, and for the squared error in the log-odds of those that vote.
+# For each of the teacher's classes, and for the squared error in the log-odds of those that vote
+# for a label.
 _CLASS_LOSS_WEIGHT, _VOTE_LOSS_WEIGHT = 0.4, 0.1
 # Softened scores also say which of the unlikely classes a sound is most like.
 _TEMPERATURE = 2
 _RIDGE = 0.02
 
+Votes = Sequence[tuple[int, Vote]]  # each with its label's column
+
 
 class TeacherHead(nn.Linear):
-    """Guesses a teacher's log-odds from the embedding. `votes` is by the label's column."""
+    """Guesses a teacher's log-odds from the embedding."""
 
     @torch.no_grad()
-    def __init__(self, embedding: Tensor, heard: Tensor, votes: Mapping[int, Vote]) -> None:
+    def __init__(self, embedding: Tensor, heard: Tensor, votes: Votes) -> None:
         """It starts as a ridge regression, since a random start would upset a trained net."""
         super().__init__(WIDTH, heard.shape[2])
         self.votes = votes
@@ -43,14 +46,14 @@ class TeacherHead(nn.Linear):
             guessed / _TEMPERATURE, torch.sigmoid(heard / _TEMPERATURE)
         )
         loss = _CLASS_LOSS_WEIGHT * self.out_features * loss
-        if voting := [vote.column for vote in self.votes.values()]:
+        if voting := [vote.column for _, vote in self.votes if vote.share > 0]:
             loss += _VOTE_LOSS_WEIGHT * (guessed - heard)[..., voting].square().mean()
         return loss
 
     @torch.no_grad()
     def vote_in(self, head: nn.Linear) -> None:
         """Blend the votes into the labels' odds. Both heads are linear, so the net is as fast."""
-        for column, vote in self.votes.items():
+        for column, vote in self.votes:
             head.weight[column].lerp_(self.weight[vote.column], vote.share)
             head.bias[column].lerp_(self.bias[vote.column], vote.share)
 

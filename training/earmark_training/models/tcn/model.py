@@ -39,8 +39,9 @@ def train_tcn(
         training = {**training, "started_from": start.entry.file}
     if teacher:
         training = {**training, "teacher": teacher.name}
-    votes = {labels.index(label): vote for label, vote in teacher.votes.items()} if teacher else {}
-    voting = [vote.column for vote in votes.values()]
+    by_label = teacher.votes if teacher else {}
+    votes = [(labels.index(label), vote) for label, own in by_label.items() for vote in own]
+    voting = [vote.column for _, vote in votes if vote.share > 0]
     key = fingerprint(scenes.key, updates, training, voting, code=(tcn,))
     network = fit_network(
         scenes,
