@@ -215,6 +215,7 @@ def test_a_label_follows_the_teacher_by_the_share_of_its_vote(torch, scenes, tmp
         net = fit_network(taught, updates=30, seed=0, checkpoint=tmp_path / "c.pt", votes=votes)
         return net.head(net.embed(features))[0, :, 0].detach().numpy()
 
+    # The first share trains the net, and the others resume from its checkpoint.
     teachers, own, both, against = map(margins, (1, 0, 0.25, -0.25))
     truth = scenes.truth[..., 0].ravel()
     assert np.corrcoef(teachers, truth)[0, 1] < -0.5 < 0.5 < np.corrcoef(own, truth)[0, 1]

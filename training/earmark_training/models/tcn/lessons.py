@@ -26,6 +26,11 @@ _RIDGE = 0.02
 Votes = Sequence[tuple[int, Vote]]  # each with its label's column
 
 
+def columns_in_favour(votes: Votes) -> list[int]:
+    """The teacher's classes that vote for a label. Nothing else about the votes shapes training."""
+    return [vote.column for _, vote in votes if vote.share > 0]
+
+
 class TeacherHead(nn.Linear):
     """Guesses a teacher's log-odds from the embedding."""
 
@@ -46,7 +51,7 @@ class TeacherHead(nn.Linear):
             guessed / _TEMPERATURE, torch.sigmoid(heard / _TEMPERATURE)
         )
         loss = _CLASS_LOSS_WEIGHT * self.out_features * loss
-        if voting := [vote.column for _, vote in self.votes if vote.share > 0]:
+        if voting := columns_in_favour(self.votes):
             loss += _VOTE_LOSS_WEIGHT * (guessed - heard)[..., voting].square().mean()
         return loss
 

@@ -16,6 +16,7 @@ from earmark_training.models.settings import Settings
 from earmark_training.models.tcn.batches import levelled
 from earmark_training.models.tcn.export import export, quantised
 from earmark_training.models.tcn.fit import fit_network
+from earmark_training.models.tcn.lessons import columns_in_favour
 from earmark_training.models.tcn.network import STEPS_AHEAD, STEPS_BACK, Network
 from earmark_training.scenes.maker import Scenes
 from earmark_training.scenes.teacher import Teacher
@@ -41,8 +42,7 @@ def train_tcn(
         training = {**training, "teacher": teacher.name}
     by_label = teacher.votes if teacher else {}
     votes = [(labels.index(label), vote) for label, own in by_label.items() for vote in own]
-    voting = [vote.column for _, vote in votes if vote.share > 0]
-    key = fingerprint(scenes.key, updates, training, voting, code=(tcn,))
+    key = fingerprint(scenes.key, updates, training, columns_in_favour(votes), code=(tcn,))
     network = fit_network(
         scenes,
         updates=updates,
