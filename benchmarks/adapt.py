@@ -19,7 +19,7 @@ from benchmarks.material import load_scorer, recordings, truth_table
 from benchmarks.records import table
 from benchmarks.rig import write_audio
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE, STEP_SECONDS
 from earmark.detection.segments import runs_of
 from earmark.exports.tables import csv_text

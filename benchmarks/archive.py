@@ -17,9 +17,9 @@ import earmark
 from benchmarks.archive_stores import SEGMENTS_EACH, Store, fill, make_files, random_results
 from benchmarks.records import machine, publish, table
 from benchmarks.rig import Server, in_turns, run, shows, wait_for, write_audio
-from earmark.archive.queries import Search
-from earmark.archive.search import find_recordings
-from earmark.archive.stored import read_recording
+from earmark.archive.query.search import find_recordings
+from earmark.archive.records import read_recording
+from earmark.archive.schemas import Search
 from earmark.arrays import Floats
 from earmark.clock import SAMPLE_RATE
 from earmark.detection.bundle import load_bundle

@@ -13,15 +13,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from benchmarks.rig import EARMARK
-from earmark.archive.access import WHOLE, Archive, key_of
-from earmark.archive.names import folded
-from earmark.archive.owners import NO_KEY
-from earmark.archive.presence import Disks
-from earmark.archive.sources import list_sources
-from earmark.archive.totals import derive
+from earmark.archive.changes import derive
+from earmark.archive.query.patterns import folded
+from earmark.archive.tenant import WHOLE, Archive, key_of
 from earmark.results import Analysis, Segment
-from earmark.store.archive_tables import analyses, label_totals, recordings, rejects
+from earmark.settings import NO_KEY
+from earmark.sources.listing import list_sources
+from earmark.sources.mounts import Disks
 from earmark.store.database import open_database
+from earmark.store.tables import analyses, label_totals, recordings, rejects
 
 SEGMENTS_EACH, FILES_PER_FOLDER = 100, 100
 _USUAL_LENGTH_S = {"speech": 20.0, "music": 15.0, "applause": 4.0, "laughter": 2.0}

@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.records import publish, table
 from benchmarks.rig import Node, Server, write_audio
 from benchmarks.service import EXAMPLE
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 
 FILES, KILLS, DIFFERENT = 1000, 10, 25

@@ -19,9 +19,9 @@ from benchmarks.material import load_scorer, recordings
 from benchmarks.records import table
 from benchmarks.rig import write_audio
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE, to_samples
-from earmark.processes.cores import usable_cores
+from earmark.processes.pool import usable_cores
 from earmark_training.corpus import Clip, Span, read_corpus
 from earmark_training.corpus.chunking import timed_spans
 from earmark_training.scenes.sound import gain, loudness

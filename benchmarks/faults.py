@@ -21,10 +21,10 @@ from benchmarks.records import publish, table
 from benchmarks.relay import Relay
 from benchmarks.rig import Node, Server, wait_for, write_audio
 from benchmarks.service import EXAMPLE
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 from earmark.detection.bundle import load_bundle
-from earmark.server.http.connections import allow_many_open_files
+from earmark.server.http.limits.connections import allow_many_open_files
 
 OUTAGE_S, TAKEOVER_S = 4, 3
 DIFFERENT, NOT_AUDIO_SHARE, FILES_PER_FAULT = 25, 0.02, 50

@@ -13,7 +13,7 @@ from benchmarks.material import parser_with_material
 from benchmarks.records import machine, publish
 from benchmarks.rig import EARMARK, run
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from recipes.debian_packages import unpacked
 
 

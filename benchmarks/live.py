@@ -14,7 +14,7 @@ from websockets.asyncio.client import connect
 from benchmarks.material import parser_with_material, recordings, truth_table
 from benchmarks.records import publish, table
 from benchmarks.rig import Server, shows
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle

@@ -20,7 +20,7 @@ import soxr
 
 from benchmarks.material import recordings
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 
 EARMARK = [sys.executable, "-m", "earmark"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from earmark.server.http.app import create_app
 from earmark.server.pools import request_pool
-from earmark.server.settings import PREFIX, Settings
+from earmark.settings import PREFIX, Settings
 
 DOCS = Path(__file__).parent
 OPENING, CLOSING = "<!-- settings -->", "<!-- /settings -->"

@@ -5,7 +5,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE, to_samples
 from earmark_training.models.extend import OPEN_CLIPS
 from earmark_training.scenes.sound import Sound, gain, loudness

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import Generator
 
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 from recipes.corpus_writer import CorpusWriter
 from recipes.debian_packages import unpacked

@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import STEP_SAMPLES
 from earmark_training.corpus.wav import wav_bytes
 from earmark_training.jobs.progress import counted

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 from earmark_training.corpus import Clip, Span, read_corpus
 from recipes.committee import spans_of

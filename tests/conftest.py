@@ -4,8 +4,10 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from media import programme, wav
-from serving import Server
+from support.media import programme, wav
+from support.serving import Server
+
+pytest_plugins = ["support.archive_fixtures", "support.browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

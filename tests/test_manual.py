@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import settings_table
-from media import ROOT
+from support.media import ROOT
 
 PAGES = [
     ROOT / "README.md",

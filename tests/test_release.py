@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import earmark
-import surface
-from corpora import siren
-from earmark.audio.recording import read_samples
-from earmark.cli.detect import detect
-from earmark.cli.serve import serve, worker
-from earmark.server.settings import Settings
-from media import EXAMPLE, ROOT, wav
+from earmark.audio.file_source import read_samples
+from earmark.cli.commands.detect import detect
+from earmark.cli.commands.serve import serve, worker
+from earmark.settings import Settings
+from support import surface
+from support.corpora import siren
+from support.media import EXAMPLE, ROOT, wav
 
 RELEASE = ROOT / "tests" / "fixtures" / "release-0.1"
 PROSE = {"description", "summary", "title", "examples", "example", "info"}

@@ -12,7 +12,7 @@ import typer
 from earmark.detection.bundle import load_bundle
 from earmark.errors import InvalidOptionError
 from earmark.options import Options
-from earmark.processes.cores import usable_cores
+from earmark.processes.pool import usable_cores
 from earmark_training import flags
 from earmark_training.models.settings import (
     Covariance,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earmark.archive.access import Archive
-from earmark.archive.locations import in_bucket
-from earmark.archive.stored import SourceUnavailableError, Stored, open_audio, read_recording
+from earmark.archive.records import SourceUnavailableError, Stored, open_audio, read_recording
+from earmark.archive.tenant import Archive
 from earmark.exports.tables import csv_text
+from earmark.sources.locations import in_bucket
 
 TABLE = "corpus.csv"
 _AUDIO = "audio"

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from earmark.archive.sources import Listing, list_sources
 from earmark.errors import EarmarkError, ProcessError
+from earmark.sources.listing import Listing, list_sources
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
-from earmark.audio.links import Links
+from earmark.audio.ogg import Links
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError, UnreadableFileError
 
 # Playlists (HLS, ffconcat) are left out: they would make FFmpeg open other files.

@@ -8,9 +8,9 @@ import av
 from av.stream import Discard
 
 from earmark.audio.container import choose_track, decoder_for, input_of, open_input
-from earmark.audio.links import Links
+from earmark.audio.ogg import Links
 from earmark.audio.repairs import Repairs
-from earmark.audio.skipping import skip_packets
+from earmark.audio.seek import skip_packets
 from earmark.audio.timeline import Item, Timeline
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
 

@@ -13,15 +13,15 @@ from earmark.errors import EarmarkError
 
 # By name, so that a command loads only its own libraries.
 _COMMANDS = {
-    "detect": "earmark.cli.detect:detect",
-    "cut": "earmark.cli.cut:cut",
-    "index": "earmark.cli.index:index",
-    "search": "earmark.cli.search:search",
-    "report": "earmark.cli.report:report",
-    "export": "earmark.cli.export:export",
-    "forget": "earmark.cli.forget:forget",
-    "serve": "earmark.cli.serve:serve",
-    "worker": "earmark.cli.serve:worker",
+    "detect": "earmark.cli.commands.detect:detect",
+    "cut": "earmark.cli.commands.cut:cut",
+    "index": "earmark.cli.commands.index:index",
+    "search": "earmark.cli.commands.search:search",
+    "report": "earmark.cli.commands.report:report",
+    "export": "earmark.cli.commands.export:export",
+    "forget": "earmark.cli.commands.forget:forget",
+    "serve": "earmark.cli.commands.serve:serve",
+    "worker": "earmark.cli.commands.serve:worker",
 }
 _REFUSED = 2
 

@@ -9,8 +9,8 @@ from typing import BinaryIO
 import numpy as np
 
 from earmark.arrays import Floats
+from earmark.audio.file_source import FileSource
 from earmark.audio.pcm import PcmDecoder
-from earmark.audio.recording import Recording
 from earmark.clock import format_time
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import Bundle
@@ -31,7 +31,7 @@ def follow_pipe(
     run = LiveRun(Analyser(bundle), options)
     # Unbuffered, so that a read returns whatever has arrived.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
-        recording = Recording(pipe, options)
+        recording = FileSource(pipe, options)
         blocks = _raw_blocks(pipe, sample_rate) if sample_rate else recording.blocks()
 
         def report(events: list[Event]) -> None:

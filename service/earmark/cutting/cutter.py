@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from earmark.cutting.destinations import Destination
 from earmark.cutting.encoding import Encoding, bit_rate_of, choose_encoding, notices_about
-from earmark.cutting.finding import Found, detected, saved
-from earmark.cutting.intervals import within
 from earmark.cutting.options import CutOptions
 from earmark.cutting.plan import PlannedFile, cut_stem, plan_files
 from earmark.cutting.render import Order, render
+from earmark.cutting.selection import Found, detected, saved
 from earmark.cutting.sound import open_sound
 from earmark.cutting.tags import Tags
 from earmark.cutting.time_map import Cut, CutFile
 from earmark.errors import TooLargeError
 from earmark.exports.text import encodable, safe_name
+from earmark.intervals import within
 from earmark.labels import Span
 
 if TYPE_CHECKING:

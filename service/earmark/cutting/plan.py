@@ -12,11 +12,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from earmark.cutting.finding import Found
-from earmark.cutting.intervals import SLIVER_S, Interval, seconds_in, union, without
 from earmark.cutting.options import CutOptions
+from earmark.cutting.selection import Found
 from earmark.errors import EarmarkError
 from earmark.exports.text import one_line
+from earmark.intervals import SLIVER_S, Interval, seconds_in, union, without
 
 # Between two bursts of applause there is often a moment that is no song.
 _SHORTEST_PART_S, _LONGEST_LULL_S = 1.0, 10.0

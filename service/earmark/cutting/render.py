@@ -12,12 +12,12 @@ from typing import BinaryIO
 import numpy as np
 
 from earmark.cutting.encoding import Encoding
-from earmark.cutting.intervals import Interval
 from earmark.cutting.sound import Block, Samples, Sound
 from earmark.cutting.tags import Tags
 from earmark.cutting.time_map import Piece
 from earmark.cutting.writer import audio_writer
 from earmark.errors import TooLargeError
+from earmark.intervals import Interval
 
 FADE_S = 0.005
 _BEYOND_ANY_END = 1 << 62

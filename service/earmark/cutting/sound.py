@@ -9,7 +9,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.audio.convert import samples_of
+from earmark.audio.converter import samples_of
 from earmark.audio.repairs import Repairs
 from earmark.audio.timeline import Item
 from earmark.audio.track import Track

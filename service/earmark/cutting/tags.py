@@ -16,8 +16,8 @@ from av.stream import Disposition
 
 from earmark.audio.container import choose_track, open_container
 from earmark.cutting.containers import Container
-from earmark.cutting.intervals import Interval
 from earmark.exports.text import clock_time
+from earmark.intervals import Interval
 
 if TYPE_CHECKING:
     from av.container.core import Chapter

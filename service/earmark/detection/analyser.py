@@ -3,20 +3,32 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from earmark.audio.recording import Recording
+import numpy as np
+
+from earmark.audio.file_source import FileSource
 from earmark.audio.source import Source
+from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle, ModelEntry
 from earmark.detection.graph import Graph, load_graph
-from earmark.detection.live_scoring import LiveGraph, load_live_graph
+from earmark.detection.live_graph import LiveGraph, load_live_graph
 from earmark.detection.peaks import PeakCollector
 from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
 from earmark.detection.plan import plan_models
-from earmark.detection.reporting import report
+from earmark.detection.segments import in_order, rounded_scores, totals_of
 from earmark.options import Options
-from earmark.results import Analysis, Segment
+from earmark.results import (
+    Analysis,
+    AudioInfo,
+    ModelResult,
+    ModelTiming,
+    Notice,
+    Scores,
+    Segment,
+    Timing,
+)
 
 
 class Analyser:
@@ -71,7 +83,9 @@ class Analyser:
         max_duration_s: float = math.inf,
         on_progress: Callable[[], None] = lambda: None,
     ) -> Analysis:
-        recording = Recording(file, options, max_duration_s=max_duration_s, on_progress=on_progress)
+        recording = FileSource(
+            file, options, max_duration_s=max_duration_s, on_progress=on_progress
+        )
         return self.analyse(recording, name=name, options=options)
 
     def analyse(self, source: Source, *, name: str, options: Options) -> Analysis:
@@ -94,3 +108,55 @@ class Analyser:
             bundle=self.bundle,
             total_s=time.perf_counter() - started,
         )
+
+
+def report(
+    pipeline: Pipeline,
+    segments: Sequence[list[Segment]],
+    options: Options,
+    *,
+    audio: AudioInfo,
+    warnings: list[Notice],
+    peaks: PeakCollector | None,
+    bundle: Bundle,
+    total_s: float,
+) -> Analysis:
+    """`segments` holds those of each of the pipeline's runs."""
+    return Analysis(
+        audio=audio,
+        results=[
+            _result(run, found, pipeline, options)
+            for run, found in zip(pipeline.runs, segments, strict=True)
+        ],
+        timing=Timing(
+            decode_ms=pipeline.stopwatch.ms("decode"),
+            features_ms=pipeline.stopwatch.ms("features"),
+            total_ms=round(1000 * total_s, 3),
+        ),
+        warnings=warnings,
+        bundle=bundle.id,
+        peaks=peaks.finish() if peaks else None,
+    )
+
+
+def _result(
+    run: ModelRun, segments: list[Segment], pipeline: Pipeline, options: Options
+) -> ModelResult:
+    entry, labels = run.plan.entry, run.plan.rules
+    cost_s = pipeline.stopwatch.seconds["features"] + sum(run.stopwatch.seconds.values())
+    scores = None
+    if options.scores:
+        columns = dict(zip(entry.labels, rounded_scores(np.concatenate(run.scores)).T, strict=True))
+        values = {label: columns[label].tolist() for label in labels}
+        scores = Scores(start=options.start, hop=STEP_SECONDS, values=values)
+    return ModelResult(
+        model=entry.name,
+        segments=in_order(segments),
+        totals=totals_of(segments, labels),
+        timing=ModelTiming(
+            inference_ms=run.stopwatch.ms("inference"),
+            segmentation_ms=run.stopwatch.ms("segmentation"),
+            times_real_time=round(pipeline.duration_s / cost_s, 1),
+        ),
+        scores=scores,
+    )

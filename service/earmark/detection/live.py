@@ -9,7 +9,7 @@ from earmark.clock import STEP_SECONDS
 from earmark.detection.analyser import Analyser
 from earmark.detection.events import CloseEvent, EndEvent, Event, OpenEvent
 from earmark.detection.pipeline import push_together
-from earmark.detection.selection import options_for
+from earmark.detection.plan import options_for
 from earmark.options import Options
 from earmark.results import Opened, Segment
 

@@ -8,7 +8,7 @@ from earmark.arrays import Floats
 from earmark.clock import SAMPLE_RATE
 from earmark.detection.bundle import ModelEntry
 from earmark.detection.graph import Graph
-from earmark.detection.live_scoring import LiveGraph, LiveScorer, score_together
+from earmark.detection.live_graph import LiveGraph, LiveScorer, score_together
 from earmark.detection.plan import ModelPlan
 from earmark.detection.segments import Segmenter
 from earmark.detection.stopwatch import Stopwatch

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from earmark.detection.bundle import Manifest, ModelEntry
 from earmark.detection.segments import Rule
-from earmark.detection.shaping import Shape
+from earmark.detection.shaper import Shape
 from earmark.errors import InvalidOptionError
 from earmark.options import Options, PerLabel
+from earmark.results import Analysis
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,23 @@ def _by_label(numbers: Sequence[PerLabel], labels: Sequence[str]) -> dict[str, f
     return general | {
         find_name("label", n.label, labels): n.value for n in numbers if n.label is not None
     }
+
+
+def options_for(manifest: Manifest, options: Options, format: str | None) -> Options:
+    """Checked options that run no model which the format would leave out."""
+    able = [plan.entry.name for plan in plan_models(manifest, options)]
+    chosen = _chosen(able, options.model, format)
+    return options if chosen == able else options.model_copy(update={"model": chosen})
+
+
+def narrowed(analysis: Analysis, format: str | None, models: Sequence[str] = ()) -> Analysis:
+    """The same choice, among the models of a finished analysis."""
+    chosen = _chosen([result.model for result in analysis.results], models, format)
+    results = [result for result in analysis.results if result.model in chosen]
+    return analysis.model_copy(update={"results": results})
+
+
+def _chosen(best_first: list[str], named: Sequence[str], format: str | None) -> list[str]:
+    if wanted := {find_name("model", name, best_first) for name in named}:
+        return [name for name in best_first if name in wanted]
+    return best_first if format == "json" else best_first[:1]

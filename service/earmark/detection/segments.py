@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
-from earmark.detection.shaping import AS_FOUND, SCORE_SCALE, Shape, Shaper
+from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, Shape, Shaper
 from earmark.results import Opened, Segment
 
 # Live scores come a few at a time, and at most this many wait while they change nothing.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from earmark.audio.finding import has_media_suffix
 from earmark.labels.spans import LabelFileError, Labelling, NotLabelsError, Span
 from earmark.labels.times import parse_time
+from earmark.sources.finding import has_media_suffix
 
 _Object = dict[str, Any]
 _SPACE = re.compile(r"\s*")

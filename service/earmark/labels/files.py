@@ -8,7 +8,6 @@ from typing import BinaryIO
 
 import chardet
 
-from earmark.audio.files import open_file
 from earmark.labels.captions import of_best_model
 from earmark.labels.documents import read_json
 from earmark.labels.lines import read_lines, read_rttm
@@ -19,6 +18,7 @@ from earmark.labels.subtitles import read_subtitles
 from earmark.labels.table_checks import check_table
 from earmark.labels.tables import Row, labellings_of, read_rows
 from earmark.labels.textgrid import read_textgrid
+from earmark.sources.files import open_file
 
 MAX_BYTES = 100_000_000
 MAX_UPLOAD_BYTES, MAX_UPLOAD_LINES = 20_000_000, 200_000

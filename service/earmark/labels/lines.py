@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.audio.finding import has_media_suffix
 from earmark.labels.captions import refuse_transcript
 from earmark.labels.spans import EVERY_LABEL, LabelFileError, Labelling, NotLabelsError, Span
 from earmark.labels.times import is_time, parse_time
+from earmark.sources.finding import has_media_suffix
 
 # Longer lines are prose, and only their beginning is looked at.
 _LONGEST_LINE = 10_000

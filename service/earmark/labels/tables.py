@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from earmark.audio.finding import has_media_suffix
 from earmark.labels.columns import Column, columns_of, roles_in
 from earmark.labels.documents import mark_regions
 from earmark.labels.spans import LabelFileError, Labelling, Span
 from earmark.labels.times import is_time, parse_time
+from earmark.sources.finding import has_media_suffix
 
 _SEPARATORS = ",\t;| "
 _MOST_TITLE_LINES = 50

@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from earmark.audio.files import open_file
 from earmark.errors import InvalidOptionError
 from earmark.library.arguments import Names, options_from
 from earmark.options import describe_errors
 from earmark.results import Analysis as PlainAnalysis
+from earmark.sources.files import open_file
 
 
 class Analysis(PlainAnalysis):
@@ -64,11 +64,11 @@ class Analysis(PlainAnalysis):
         return EXPORTS[chosen].write(clock.applied_to(self._narrowed(chosen, model)))
 
     def _narrowed(self, format: str | None, model: Names) -> PlainAnalysis:
-        from earmark.detection.selection import narrowed
+        from earmark.detection.plan import narrowed
 
         return narrowed(self, format, options_from(model=model).model)
 
     def _repr_html_(self) -> str:
-        from earmark.library.drawing import timeline_svg
+        from earmark.library.notebook import timeline_svg
 
         return timeline_svg(self)

@@ -49,8 +49,8 @@ def cut(
     """
     # Imported here, so that `import earmark` and the command line start quickly.
     from earmark.cutting.cutter import Cutter
-    from earmark.cutting.folder import OutputFolder
     from earmark.cutting.options import CutOptions
+    from earmark.cutting.output_folder import OutputFolder
     from earmark.library.bundles import analyser_for
     from earmark.library.inputs import file_of, name_of
 

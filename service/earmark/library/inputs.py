@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from earmark.audio.files import display_name, open_file
+from earmark.audio.array_source import ArraySource, as_numbers
+from earmark.audio.file_source import FileSource
 from earmark.audio.pcm import FILE_SIGNATURES, PcmReader
-from earmark.audio.recording import Recording
-from earmark.audio.samples import ArraySource, as_numbers
 from earmark.audio.source import Source
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError, UnreadableFileError
 from earmark.options import Options
+from earmark.sources.files import display_name, open_file
 
 _BYTES = (bytes, bytearray, memoryview)
 _PATHS = (str, os.PathLike)
@@ -36,7 +36,7 @@ def source_of(audio: Any, sample_rate: object, options: Options) -> Iterator[tup
             "header, give an array: numpy.frombuffer(data, 'int16')."
         )
     with file_of(audio) as file:
-        yield Recording(file, options), name_of(audio)
+        yield FileSource(file, options), name_of(audio)
 
 
 @contextmanager

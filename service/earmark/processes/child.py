@@ -14,10 +14,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from earmark.audio.files import open_file
 from earmark.detection.analyser import Analyser
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
 from earmark.processes.messages import Alive, FileNote, Task, send
+from earmark.sources.files import open_file
 
 _ALIVE_EVERY_S = 0.25
 

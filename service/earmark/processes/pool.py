@@ -74,3 +74,10 @@ class ProcessPool:
         with self._lock:
             while self._idle:
                 self._idle.pop().kill()
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within a container's CPU limit."""
+    from loky import cpu_count
+
+    return int(cpu_count())

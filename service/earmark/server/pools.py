@@ -2,8 +2,8 @@
 
 from earmark.detection.bundle import Bundle, load_bundle
 from earmark.processes.pool import ProcessPool
-from earmark.server.http.turns import SPARE_PROCESSES
-from earmark.server.settings import Settings
+from earmark.server.http.limits.scheduler import SPARE_PROCESSES
+from earmark.settings import Settings
 
 # Below every single request.
 _BATCH_NICENESS = 10

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from earmark.errors import DiskFullError, NotFoundError, StoreError
-from earmark.store.bucket import SCHEME, Bucket, split_url
+from earmark.sources.bucket import SCHEME, Bucket, split_url
 from earmark.store.full_disk import DISK_FULL, UPLOAD_NOT_KEPT
 
 # Uploads leave this much free, so that accepted work can still save its results.

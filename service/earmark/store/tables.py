@@ -82,3 +82,86 @@ totals = sa.Table(
     sa.Column("model", sa.Text, primary_key=True),
     sa.Column("value", sa.Double, nullable=False),
 )
+# Compared byte by byte, so that both databases sort and page alike.
+_Ordered = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def _part_of_recording() -> sa.Column[int]:
+    key = sa.ForeignKey("earmark_recordings.number", ondelete="CASCADE")
+    return sa.Column("recording", sa.Integer, key, primary_key=True, autoincrement=False)
+
+
+# What searches, reports and an index's comparison read. They scan it, so its rows stay narrow.
+recordings = sa.Table(
+    "earmark_recordings",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("identity", sa.Text, nullable=False),  # a hash of the owner, source and part
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("folded_name", _Ordered, nullable=False),
+    sa.Column("source", sa.LargeBinary),  # bytes, as paths are; null for an upload
+    sa.Column("part", sa.Text, nullable=False),  # range, track and channel; empty for the whole
+    sa.Column("stamp", sa.Text, nullable=False),  # differs once the source has been touched
+    sa.Column("trail", sa.Text, nullable=False),  # the folders and disks above the source
+    sa.Column("modified_at", sa.Double, nullable=False),
+    sa.Column("content_hash", sa.Text, nullable=False),
+    sa.Column("bundle", sa.Text, nullable=False),
+    sa.Column("standard", sa.Boolean, nullable=False),  # the best model, under its own rules
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("corrected", sa.Boolean, nullable=False),
+    sa.Column("duration_ms", sa.BigInteger, nullable=False),
+    sa.Column("longest_ms", sa.BigInteger, nullable=False),  # its longest segment
+    sa.Column("music_under_speech_ms", sa.BigInteger, nullable=False),
+    sa.Column("totals", sa.Text, nullable=False),  # JSON: seconds per label, with corrections
+    sa.Index("earmark_recordings_by_id", "id", unique=True),
+    sa.Index("earmark_recordings_by_identity", "identity", unique=True),
+    sa.Index("earmark_recordings_by_content", "content_hash"),
+)
+
+# The totals again, a row per label, for filtering and sorting.
+label_totals = sa.Table(
+    "earmark_label_totals",
+    metadata,
+    _part_of_recording(),
+    sa.Column("label", _Ordered, primary_key=True),
+    sa.Column("total_ms", sa.BigInteger, nullable=False),
+    sa.Column("longest_ms", sa.BigInteger, nullable=False),
+    sa.Index("earmark_label_totals_by_label", "label", "recording", "total_ms", "longest_ms"),
+    sqlite_with_rowid=False,
+)
+
+# `store/encoding.py` describes these columns. Only `segments` follows the corrections.
+analyses = sa.Table(
+    "earmark_analyses",
+    metadata,
+    _part_of_recording(),
+    sa.Column("segments", sa.LargeBinary, nullable=False),
+    sa.Column("document", sa.LargeBinary, nullable=False),
+    sa.Column("scores", sa.LargeBinary, nullable=False),
+    sa.Column("peaks", sa.LargeBinary, nullable=False),
+)
+
+# Corrections without a recording wait for a file with their content to come back.
+corrections = sa.Table(
+    "earmark_corrections",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("recording", sa.Integer, sa.ForeignKey("earmark_recordings.number")),
+    sa.Column("subject", sa.Text, nullable=False),  # a hash of the owner, content and part
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("earmark_corrections_by_recording", "recording", unique=True),
+    sa.Index("earmark_corrections_by_subject", "subject"),
+)
+
+# Files that hold no usable sound, so that an index need not open them again.
+rejects = sa.Table(
+    "earmark_rejects",
+    metadata,
+    sa.Column("identity", sa.Text, primary_key=True),
+    sa.Column("source", sa.LargeBinary, nullable=False),
+    sa.Column("stamp", sa.Text, nullable=False),
+    sa.Column("bundle", sa.Text, nullable=False),
+    sa.Column("failure", sa.Text),  # null for a note or picture, which is no failure
+)

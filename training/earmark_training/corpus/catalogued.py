@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.audio.files import open_file
 from earmark.labels import Labelling, Span, read_label_file
 from earmark.labels.files import read_text
 from earmark.labels.table_checks import check_table
 from earmark.labels.tables import Row, labellings_of, read_rows
+from earmark.sources.files import open_file
 from earmark_training.corpus.clips import Clip
 from earmark_training.errors import CorpusError
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.errors import EarmarkError
 from earmark_training.corpus import Clip
 from earmark_training.errors import CorpusError

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.audio.finding import find_inputs
 from earmark.labels import Labelling, NotLabelsError, Span, read_label_file
 from earmark.labels.files import SUBTITLE_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from earmark.labels.names import keys_of_name, keys_of_path
+from earmark.sources.finding import find_inputs
 from earmark_training.corpus.catalogued import in_split
 from earmark_training.corpus.clips import BACKGROUND, BUILT_IN, Clip
 from earmark_training.corpus.recordings import Recordings

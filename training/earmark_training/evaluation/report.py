@@ -16,13 +16,13 @@ from rich.table import Table
 from rich.text import Text
 from sklearn.metrics import precision_recall_curve
 
-from earmark.audio.files import display_name, open_file
-from earmark.audio.recording import Recording
+from earmark.audio.file_source import FileSource
 from earmark.clock import format_time
 from earmark.features.level import RANGE_DB
 from earmark.features.spectrum import MEL_BANDS
 from earmark.features.stream import features_of
 from earmark.options import Options
+from earmark.sources.files import display_name, open_file
 from earmark_training.corpus.wav import wav_bytes
 from earmark_training.evaluation.measures import EVENT_OVERLAP, Mistake
 from earmark_training.evaluation.run import Evaluation
@@ -128,7 +128,7 @@ def _shown(mistake: Mistake) -> dict[str, object]:
     start_s = max(0, mistake.start - 0.5)
     with open_file(mistake.path) as file:
         samples = np.concatenate(
-            list(Recording(file, Options(start=start_s, end=start_s + _EXCERPT_S)).blocks())
+            list(FileSource(file, Options(start=start_s, end=start_s + _EXCERPT_S)).blocks())
         )
     bands = features_of(samples, "log_mel").reshape(-1, MEL_BANDS).T
     imsave(picture := io.BytesIO(), bands, vmin=-RANGE_DB, vmax=0, cmap="magma", origin="lower")

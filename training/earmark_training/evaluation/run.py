@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from earmark.audio.files import open_file
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import Bundle
 from earmark.detection.plan import plan_models
 from earmark.detection.usage import usage_of
 from earmark.errors import EarmarkError
 from earmark.options import Options
+from earmark.sources.files import open_file
 from earmark_training.corpus import Clip, labels_of
 from earmark_training.corpus.chunking import timed_spans
 from earmark_training.errors import CorpusError

@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
 from earmark.arrays import Floats
-from earmark.audio.recording import read_samples
+from earmark.audio.file_source import read_samples
 from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle
 from earmark.detection.segments import Rule

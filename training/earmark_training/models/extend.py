@@ -10,9 +10,9 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from earmark.arrays import Floats
-from earmark.audio.finding import find_inputs
 from earmark.detection.bundle import Bundle
 from earmark.detection.segments import Rule
+from earmark.sources.finding import find_inputs
 from earmark_training.corpus import Clip, Span, labels_of
 from earmark_training.corpus.chunking import FEWEST_EXAMPLES, check_examples, into_pieces
 from earmark_training.corpus.decoding import StoredClip, store_clips

@@ -3,7 +3,7 @@
 The ordinary graph must be given seconds of context again with every few steps of live audio. Here
 each convolution keeps its last input rows in `state`, and gives its output late by as much as it
 looked ahead. Where paths meet, the earlier one is delayed to match. The sums are the same.
-`earmark.detection.live_scoring` describes the inputs and outputs.
+`earmark.detection.live_graph` describes the inputs and outputs.
 """
 
 import math

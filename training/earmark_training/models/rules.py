@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
 from earmark.detection.segments import Rule, rounded_scores
-from earmark.detection.shaping import SCORE_SCALE
+from earmark.detection.shaper import SCORE_SCALE
 from earmark_training.models.calibration import percentages
 from earmark_training.scenes.mixer import ABSENT, PRESENT
 

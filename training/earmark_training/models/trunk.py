@@ -10,8 +10,7 @@ import onnx
 from onnx import helper
 
 from earmark.arrays import Floats
-from earmark.audio.files import open_file
-from earmark.audio.recording import Recording
+from earmark.audio.file_source import FileSource
 from earmark.detection.bundle import Bundle
 from earmark.detection.graph import Graph
 from earmark.detection.pipeline import FILE_BATCH_STEPS
@@ -19,6 +18,7 @@ from earmark.errors import BundleError, EarmarkError
 from earmark.features.stream import STREAMS
 from earmark.features.windowed import Windowed
 from earmark.options import Options
+from earmark.sources.files import open_file
 from earmark_training.errors import CorpusError
 from earmark_training.models.background import load_background
 from earmark_training.models.onnx_graph import GraphBuilder
@@ -60,7 +60,7 @@ class Trunk:
     def embed_file(self, path: Path) -> Floats:
         try:
             with open_file(path) as file:
-                return self.embed(Recording(file, Options()).blocks())
+                return self.embed(FileSource(file, Options()).blocks())
         except EarmarkError as error:
             raise CorpusError(f"{path}: {error}") from error
 

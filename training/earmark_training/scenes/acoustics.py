@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter, oaconvolve
 
 from earmark.arrays import Floats
-from earmark.audio.recording import Recording
+from earmark.audio.file_source import FileSource
 from earmark.clock import SAMPLE_RATE
 from earmark_training.scenes.sound import gain
 
@@ -120,6 +120,6 @@ def _coded(samples: Floats, rng: Generator) -> Floats:
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate = SAMPLE_RATE
         container.mux([*stream.encode(frame), *stream.encode(None)])
-    decoded = np.concatenate([*Recording(file).blocks(), np.zeros(SAMPLE_RATE, np.float32)])
+    decoded = np.concatenate([*FileSource(file).blocks(), np.zeros(SAMPLE_RATE, np.float32)])
     delay = 1024 if codec == "aac" else 0  # ADTS cannot record the encoder's delay
     return decoded[delay : delay + len(samples)]

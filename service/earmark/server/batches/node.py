@@ -2,14 +2,14 @@
 
 from earmark.processes.pool import ProcessPool
 from earmark.server.batches.repository import BatchRepository
+from earmark.server.batches.roots import Sources
 from earmark.server.batches.schemas import QueueStatus
-from earmark.server.batches.sources import Sources
 from earmark.server.batches.store import Store
 from earmark.server.batches.sweep import sweep
 from earmark.server.batches.totals import read_status
 from earmark.server.batches.worker import Worker
 from earmark.server.periodic import Periodic
-from earmark.server.settings import Settings
+from earmark.settings import Settings
 
 _SWEEP_EVERY_S = 30.0
 

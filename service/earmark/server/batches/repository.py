@@ -12,9 +12,10 @@ from earmark.errors import KeyReusedError, NotFoundError, StoreError
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.results import Analysis
-from earmark.server.batches import ledger
-from earmark.server.batches.delivery import Delivery
-from earmark.server.batches.queueing import enqueue, tickets_for
+from earmark.server.batches import item_states
+from earmark.server.batches.downloads import Delivery
+from earmark.server.batches.queue import enqueue, tickets_for
+from earmark.server.batches.roots import to_column
 from earmark.server.batches.schemas import (
     Batch,
     BatchPage,
@@ -25,7 +26,6 @@ from earmark.server.batches.schemas import (
     Order,
     WebhookState,
 )
-from earmark.server.batches.sources import to_column
 from earmark.server.batches.store import Store
 from earmark.server.batches.summaries import HAS_ENDED, item_of, summary_of, webhook_of
 from earmark.server.batches.sweep import delete_used_audio, purge_batch
@@ -44,7 +44,7 @@ class BatchRepository:
         batch_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age
         options = order.options.model_dump(mode="json", exclude_defaults=True)
         if timeline := order.timeline.model_dump(exclude_none=True):
-            options[ledger.TIMELINE] = timeline
+            options[item_states.TIMELINE] = timeline
         with self.store.transaction() as connection:
             connection.execute(
                 batches.insert().values(
@@ -117,17 +117,17 @@ class BatchRepository:
         """As the batch was given."""
         with self.store.transaction() as connection:
             batch = self._find(connection, batch_id)
-        timeline = TimecodeOptions(**batch.options.get(ledger.TIMELINE, {}))
+        timeline = TimecodeOptions(**batch.options.get(item_states.TIMELINE, {}))
         return Delivery(Format(batch.format), batch.options.get("model", []), timeline)
 
     def item(self, batch_id: str, index: int) -> tuple[Item, Analysis | None]:
-        query = sa.select(items).where(*ledger.is_item(batch_id, index))
+        query = sa.select(items).where(*item_states.is_item(batch_id, index))
         with self.store.transaction() as connection:
             self._find(connection, batch_id)
             if (row := connection.execute(query).first()) is None:
                 raise NotFoundError(f"This batch has no item {index}. Items count from 0.")
             stored = connection.scalar(
-                sa.select(results.c.analysis).where(*ledger.is_item(batch_id, index, results))
+                sa.select(results.c.analysis).where(*item_states.is_item(batch_id, index, results))
             )
         return item_of(row), None if stored is None else Analysis.model_validate_json(stored)
 
@@ -141,7 +141,9 @@ class BatchRepository:
         chosen = [items.c.position.in_(indexes)] if indexes else []
         with self.store.transaction() as connection:
             batch = self._find(connection, batch_id)
-            revived = ledger.revive_items(self.store, connection, self._owner, batch_id, *chosen)
+            revived = item_states.revive_items(
+                self.store, connection, self._owner, batch_id, *chosen
+            )
             if revived and batch.webhook_url:
                 change = batches.update().where(batches.c.id == batch_id)
                 connection.execute(change.values(webhook_state=WebhookState.WAITING))
@@ -150,7 +152,7 @@ class BatchRepository:
         """Finished items keep their results. Workers drop the rest within a second."""
         with self.store.transaction() as connection:
             self._find(connection, batch_id)
-            job_ids = ledger.cancel_items(connection, batch_id)
+            job_ids = item_states.cancel_items(connection, batch_id)
         with suppress(StoreError):  # the sweep will do it
             self.store.delete_jobs(job_ids)
             announce_ended(self.store, batch_id)
@@ -159,7 +161,7 @@ class BatchRepository:
     def delete(self, batch_id: str) -> None:
         with self.store.transaction() as connection:
             self._find(connection, batch_id)
-            job_ids = ledger.cancel_items(connection, batch_id)
+            job_ids = item_states.cancel_items(connection, batch_id)
             gone = batches.update().where(batches.c.id == batch_id)
             connection.execute(gone.values(stage=DELETED, idempotency_key=None))
         with suppress(StoreError):  # the sweep will do it

@@ -12,8 +12,7 @@ from typing import BinaryIO
 
 import structlog
 
-from earmark.archive.keeping import keep, options_to_keep, prepare
-from earmark.archive.sources import identify
+from earmark.archive.index.entries import keep, options_to_keep, prepare
 from earmark.detection.plan import plan_models
 from earmark.errors import (
     BundleError,
@@ -32,13 +31,14 @@ from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
 from earmark.results import Analysis
-from earmark.server.batches import ledger
-from earmark.server.batches.queueing import Ticket
+from earmark.server.batches import item_states
+from earmark.server.batches.queue import Ticket
+from earmark.server.batches.roots import SourceGoneError, Sources
 from earmark.server.batches.schemas import ItemError
-from earmark.server.batches.sources import SourceGoneError, Sources
 from earmark.server.batches.store import Store
 from earmark.server.batches.webhooks import announce_ended
-from earmark.server.settings import Settings
+from earmark.settings import Settings
+from earmark.sources.listing import identify
 
 _log = structlog.get_logger(__name__)
 _RETRY_S = 1.0
@@ -73,7 +73,7 @@ class ItemRunner:
 
     def run(self, ticket: Ticket) -> None:
         try:
-            if work := ledger.pending_work(self._store, ticket):
+            if work := item_states.pending_work(self._store, ticket):
                 self._end(ticket, work, self._outcome(ticket, work))
         except AbandonedError:
             self._hand_back(ticket, None)
@@ -83,7 +83,7 @@ class ItemRunner:
             self._hand_back(ticket, _described(fault))
             self._wait_until_sound(prove=isinstance(fault, ProcessError))
 
-    def _outcome(self, ticket: Ticket, work: ledger.Work) -> ledger.Done | ItemError:
+    def _outcome(self, ticket: Ticket, work: item_states.Work) -> item_states.Done | ItemError:
         try:
             plan_models(self._pool.bundle.manifest, work.options)
         except InvalidOptionError as error:
@@ -99,22 +99,22 @@ class ItemRunner:
         except _FAULTS_OF_THE_FILE as error:
             return _described(error)
 
-    def _result(self, ticket: Ticket, work: ledger.Work) -> ledger.Done:
+    def _result(self, ticket: Ticket, work: item_states.Work) -> item_states.Done:
         if self._stopping.is_set():
             raise AbandonedError
         # The audio is fetched while another item still holds the process.
         with self._audio(ticket, work) as file:
             if not work.keep:
-                return ledger.Done(self._analyse(ticket, file, work.name, work.options))
+                return item_states.Done(self._analyse(ticket, file, work.name, work.options))
             origin = identify(file, work.source)
             full = self._analyse(ticket, file, work.name, options_to_keep(work.options))
         manifest = self._pool.bundle.manifest
         entry = prepare(self._store.engine, work.owner, origin, full, work.options, manifest)
-        return ledger.Done(
+        return item_states.Done(
             _as_asked(full, work.options), lambda connection: keep(connection, entry).id
         )
 
-    def _audio(self, ticket: Ticket, work: ledger.Work) -> AbstractContextManager[BinaryIO]:
+    def _audio(self, ticket: Ticket, work: item_states.Work) -> AbstractContextManager[BinaryIO]:
         if work.source:
             return self._sources.reading(work.source)
         return self._store.storage.reading(ticket.batch_id, ticket.index)
@@ -128,16 +128,18 @@ class ItemRunner:
                 return False
             checked = time.monotonic()
             with suppress(*_OUTAGES):
-                return checked > self._deadline or not ledger.pending_work(self._store, ticket)
+                return checked > self._deadline or not item_states.pending_work(self._store, ticket)
             return False
 
         with self._pool.lease() as process:
-            if self._stopping.is_set() or not ledger.mark_running(self._store, ticket):
+            if self._stopping.is_set() or not item_states.mark_running(self._store, ticket):
                 raise AbandonedError
             return process.run(Job(name, options, self._max_duration_s), file, abandoned=abandoned)
 
-    def _end(self, ticket: Ticket, work: ledger.Work, outcome: ledger.Done | ItemError) -> None:
-        if not ledger.finish(self._store, ticket, outcome):
+    def _end(
+        self, ticket: Ticket, work: item_states.Work, outcome: item_states.Done | ItemError
+    ) -> None:
+        if not item_states.finish(self._store, ticket, outcome):
             return
         error = outcome.code if isinstance(outcome, ItemError) else None
         _log.info("item ended", batch=ticket.batch_id, item=ticket.index, error=error)
@@ -151,7 +153,7 @@ class ItemRunner:
         """If this worker stops first, another one finds the job given up or unfinished."""
         while True:
             try:
-                return ledger.hand_back(self._store, ticket, fault)
+                return item_states.hand_back(self._store, ticket, fault)
             except _OUTAGES:
                 if self._stopping.wait(_RETRY_S):
                     raise

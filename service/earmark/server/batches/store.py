@@ -9,7 +9,7 @@ from dbos import DBOS, DBOSClient, EnqueueOptions, WorkflowSerializationFormat
 from dbos import error as dbos_errors
 
 from earmark.errors import StoreError
-from earmark.server.settings import Settings
+from earmark.settings import Settings
 from earmark.store.database import explained, migrating, open_database, transaction
 from earmark.store.storage import open_storage
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from earmark.audio.files import display_name
+from earmark.server.batches.roots import from_column
 from earmark.server.batches.schemas import UNFINISHED, BatchSummary, Item, ItemState, Webhook
-from earmark.server.batches.sources import from_column
+from earmark.sources.files import display_name
 from earmark.store.tables import batches, items
 
 HAS_ENDED = ~sa.exists().where(items.c.batch_id == batches.c.id, items.c.state.in_(UNFINISHED))

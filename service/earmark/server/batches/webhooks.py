@@ -12,8 +12,8 @@ from earmark.errors import InvalidOptionError
 from earmark.server.batches.schemas import WebhookState
 from earmark.server.batches.store import WEBHOOK_QUEUE, WEBHOOK_WORKFLOW, Store
 from earmark.server.batches.summaries import HAS_ENDED, summary_of
-from earmark.server.settings import Settings
-from earmark.server.webhook_calls import CallFailedError, allowed_address, call
+from earmark.server.batches.webhook_client import CallFailedError, allowed_address, call
+from earmark.settings import Settings
 from earmark.store.tables import ACCEPTED, batches
 
 _log = structlog.get_logger(__name__)

@@ -12,8 +12,8 @@ from dbos import error as dbos_errors
 
 from earmark.errors import EarmarkError
 from earmark.processes.pool import ProcessPool
-from earmark.server.batches import ledger, webhooks
-from earmark.server.batches.queueing import Ticket
+from earmark.server.batches import item_states, webhooks
+from earmark.server.batches.queue import Ticket
 from earmark.server.batches.runner import ItemRunner
 from earmark.server.batches.schemas import ItemError
 from earmark.server.batches.store import (
@@ -26,7 +26,7 @@ from earmark.server.batches.store import (
     Store,
 )
 from earmark.server.periodic import Periodic
-from earmark.server.settings import Settings
+from earmark.settings import Settings
 from earmark.store.database import now, upsert
 from earmark.store.tables import workers
 
@@ -164,7 +164,7 @@ class Worker:
         _log.error("a job was given up", batch=batch_id, cause=str(job.error or job.status))
         if job.name == ITEM_WORKFLOW:
             ticket = Ticket(batch_id, rest[0], job.workflow_id)
-            ledger.hand_back(self._store, ticket, _GIVEN_UP)
+            item_states.hand_back(self._store, ticket, _GIVEN_UP)
         else:
             with self._store.transaction() as connection:
                 webhooks.enqueue_try(self._store, connection, batch_id, *rest)

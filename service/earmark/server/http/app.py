@@ -14,28 +14,28 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from earmark.processes.pool import ProcessPool
-from earmark.server.http import (
-    batch_routes,
-    cut_route,
-    detect_routes,
-    editing_routes,
-    operation_routes,
-    playback_routes,
-    recording_routes,
-    result_routes,
-    stream_route,
-)
-from earmark.server.http.keys import Keys
+from earmark.server.http.auth import Keys
 from earmark.server.http.metrics import Metrics
 from earmark.server.http.middleware import RequestMiddleware
 from earmark.server.http.openapi import DESCRIPTION, complete_openapi
 from earmark.server.http.origins import Origins
 from earmark.server.http.problems import install_problem_handlers
+from earmark.server.http.routes import (
+    batch_results,
+    batches,
+    cut,
+    detect,
+    editing,
+    operations,
+    playback,
+    recordings,
+    stream,
+)
 from earmark.server.http.runtime import Runtime
 from earmark.server.logs import configure_logs
 from earmark.server.pools import request_pool
-from earmark.server.settings import Settings, read_settings
 from earmark.server.web import add_page
+from earmark.settings import Settings, read_settings
 
 
 def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
@@ -72,15 +72,15 @@ def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
         )
     install_problem_handlers(app)
     for routes in (
-        detect_routes,
-        batch_routes,
-        result_routes,
-        editing_routes,
-        cut_route,
-        playback_routes,
-        recording_routes,
-        stream_route,
-        operation_routes,
+        detect,
+        batches,
+        batch_results,
+        editing,
+        cut,
+        playback,
+        recordings,
+        stream,
+        operations,
     ):
         app.include_router(routes.router)
     add_page(app)

@@ -1,11 +1,16 @@
-"""An analysis as an HTTP response, in any format."""
+"""HTTP responses: an analysis in any format, or a temporary file."""
 
 import json
+import os
 import re
-from typing import Any
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
@@ -27,6 +32,7 @@ FORMATTED: dict[int | str, dict[str, Any]] = {
         },
     }
 }
+_CHUNK_BYTES = 1 << 20
 
 
 def attachment(name: str) -> dict[str, str]:
@@ -52,3 +58,25 @@ class _TextResponse(Response):
             self.headers["Content-Type"] = "application/json"
             self.headers["Content-Length"] = str(len(self.body))
         await super().__call__(scope, receive, send)
+
+
+class FileReply(StreamingResponse):
+    """Lets go of `held` once it is sent. With a request's place in it, that bounds the disk."""
+
+    def __init__(
+        self,
+        file: BinaryIO,
+        held: ExitStack,
+        *,
+        media_type: str,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        length = {"Content-Length": str(file.seek(0, os.SEEK_END))}
+        file.seek(0)
+        chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
+        super().__init__(chunks, headers={**(headers or {}), **length}, media_type=media_type)
+        self._held = held
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._held:
+            await super().__call__(scope, receive, send)

@@ -16,14 +16,14 @@ from earmark.detection.usage import usage_of
 from earmark.processes.messages import Job, Task
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
-from earmark.processes.spreading import analyse_on_idle_cores
+from earmark.processes.split import analyse_on_idle_cores
 from earmark.results import Analysis
-from earmark.server.http.batch_link import BatchLink
+from earmark.server.http.limits.admission import Places
+from earmark.server.http.limits.scheduler import Turn, Turns
 from earmark.server.http.metrics import Metrics
-from earmark.server.http.places import Places
+from earmark.server.http.store_link import BatchLink
 from earmark.server.http.stream_rounds import StreamRounds
-from earmark.server.http.turns import Turn, Turns
-from earmark.server.settings import Settings
+from earmark.settings import Settings
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser

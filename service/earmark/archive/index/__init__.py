@@ -1,0 +1,1 @@
+"""From a listing to stored recordings: scan, run, follow moves, prune."""

@@ -1,0 +1,172 @@
+"""Analyses what a survey found, on every core, and keeps the results as they come."""
+
+import os
+import threading
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from earmark.archive.index.entries import Entry, Kept, keep_all, options_to_keep
+from earmark.archive.index.moves import Moves
+from earmark.archive.index.scan import Survey
+from earmark.archive.tenant import WHOLE, Archive, key_of
+from earmark.errors import (
+    BundleError,
+    DecoderFailedError,
+    DiskFullError,
+    EarmarkError,
+    NotAudioError,
+    ProcessError,
+    StoreError,
+    UndecodableError,
+    UnreadableFileError,
+)
+from earmark.options import Options
+from earmark.processes.messages import Job
+from earmark.processes.pool import ProcessPool
+from earmark.sources.files import display_name, open_file
+from earmark.sources.finding import has_media_suffix
+from earmark.sources.listing import origin_of, stamp_of
+from earmark.sources.locations import local_path
+from earmark.sources.mounts import Disks
+from earmark.store.encoding import Packed, PackingJob
+from earmark.store.tables import analyses, recordings, rejects
+
+# Results are stored together, this often. A kill loses at most that much finished work.
+_COMMIT_EVERY_S = 0.5
+_MOST_PER_COMMIT = 200
+_FAULTS_OF_THE_MACHINE = (BundleError, DiskFullError, ProcessError, StoreError)
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str | None  # None for a note or picture among the recordings, which is no failure
+    lasting: bool  # the content is at fault, so later runs need not try
+
+
+class Indexer:
+    def __init__(
+        self, archive: Archive, survey: Survey, pool: ProcessPool, *, max_duration_s: float
+    ) -> None:
+        self._archive = archive
+        self._survey = survey
+        self._pool = pool
+        self._max_duration_s = max_duration_s
+        best = pool.bundle.manifest.models[0].name
+        self._options = options_to_keep(Options(model=[best]))
+        self._disks = Disks()
+        self._moves = Moves(archive, WHOLE, present=survey.listing.files)
+        self._stopping = threading.Event()
+        # Content that is not among these needs no look at the store, which would slow short files.
+        with archive.reading() as connection:
+            hashes = sa.select(recordings.c.content_hash).where(archive.owned)
+            self._hashes = set(connection.scalars(hashes))
+        self._analysis_of_twin = (
+            sa.select(analyses.c.document, analyses.c.scores, analyses.c.peaks)
+            .join(recordings)
+            .where(recordings.c.content_hash == sa.bindparam("content_hash"), archive.owned)
+            .where(recordings.c.bundle == pool.bundle.id, recordings.c.standard)
+            .where(recordings.c.part == WHOLE)
+            .limit(1)
+        )
+
+    def run(self, *, jobs: int) -> Generator[tuple[str, Kept | Failed], None, None]:
+        """Each location's outcome, once it is stored. A fault of the machine ends the run."""
+        # More threads than children, so that the next files are fetched and hashed meanwhile.
+        threads = ThreadPoolExecutor(2 * jobs)
+        work = iter(self._survey.work)
+        waiting: dict[Future[Entry | Failed], str] = {}
+        try:
+            while True:
+                for location in islice(work, max(_MOST_PER_COMMIT, 4 * jobs) - len(waiting)):
+                    waiting[threads.submit(self._outcome, location)] = location
+                if not waiting:
+                    return
+                done = wait(waiting, _COMMIT_EVERY_S).done
+                ended = {future: waiting.pop(future) for future in [*waiting] if future in done}
+                yield from self._store(
+                    {at: f.result() for f, at in ended.items() if not f.exception()}
+                )
+                for future in ended:
+                    future.result()
+        finally:
+            self._stopping.set()
+            threads.shutdown(cancel_futures=True)
+
+    def _outcome(self, location: str) -> Entry | Failed:
+        try:
+            return self._entry(location)
+        except _FAULTS_OF_THE_MACHINE:
+            raise
+        except EarmarkError as error:
+            name, _, _ = self._survey.listing.files[location]
+            named = location in self._survey.listing.named
+            harmless = isinstance(error, NotAudioError) and not (
+                named or has_media_suffix(Path(name))
+            )
+            lasting = isinstance(error, NotAudioError | UndecodableError) and not named
+            return Failed(None if harmless else display_name(str(error)), lasting)
+
+    def _entry(self, location: str) -> Entry:
+        found = self._survey.listing.files[location]
+        name = display_name(found[0])
+        with local_path(location) as path:
+            with open_file(path) as file:
+                stamp, origin = stamp_of(file), origin_of(file, location, found, self._disks)
+            familiar = origin.content_hash in self._hashes
+            stored = self._stored_analysis(origin.content_hash) if familiar else None
+            packed = stored or self._analyse(path, name)
+            with open_file(path) as file:
+                if stamp_of(file) != stamp:  # the analysis may be of other content than the hash
+                    raise UnreadableFileError(
+                        "It changed while it was read. Index it again once it has been written."
+                    )
+        self._hashes.add(origin.content_hash)
+        moved_from = self._moves.claim(origin) if familiar else None
+        return Entry(self._archive.owner, name, WHOLE, origin, packed, moved_from)
+
+    def _stored_analysis(self, content_hash: str) -> Packed | None:
+        """A file that was only moved, copied or touched needs no second analysis."""
+        with self._archive.reading() as connection:
+            row = connection.execute(self._analysis_of_twin, {"content_hash": content_hash}).first()
+        return row and Packed(self._pool.bundle.id, True, row.document, row.scores, row.peaks)
+
+    def _analyse(self, path: Path, name: str) -> Packed:
+        task = PackingJob(Job(name, self._options, self._max_duration_s))
+
+        def attempt() -> Packed:
+            with self._pool.lease() as process:
+                return process.run(task, path, abandoned=self._stopping.is_set)
+
+        with suppress(DecoderFailedError):  # the child may have been killed from outside
+            return attempt()
+        return attempt()
+
+    def _store(self, outcomes: dict[str, Entry | Failed]) -> list[tuple[str, Kept | Failed]]:
+        if not outcomes:
+            return []
+        entries = {at: outcome for at, outcome in outcomes.items() if isinstance(outcome, Entry)}
+        failed = {at: outcome for at, outcome in outcomes.items() if isinstance(outcome, Failed)}
+        with self._archive.writing() as connection:
+            kept = keep_all(connection, list(entries.values()))
+            for location, failure in failed.items():
+                if failure.lasting:
+                    self._reject(connection, location, failure.reason)
+        return [*zip(entries, kept, strict=True), *failed.items()]
+
+    def _reject(self, connection: sa.Connection, location: str, failure: str | None) -> None:
+        identity, (_, stamp, _) = key_of(location), self._survey.listing.files[location]
+        connection.execute(rejects.delete().where(rejects.c.identity == identity))
+        row = {
+            "identity": identity,
+            "source": os.fsencode(location),
+            "stamp": stamp,
+            "bundle": self._pool.bundle.id,
+            "failure": failure,
+        }
+        connection.execute(rejects.insert(), row)

@@ -1,0 +1,1 @@
+"""Questions to the archive: searches for recordings and for segments, and reports."""

@@ -1,0 +1,142 @@
+"""Finding recordings: by what they hold, or by id or path."""
+
+import json
+import operator
+import os
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import FiniteFloat, TypeAdapter
+
+from earmark.archive.query.cursors import Number, Text, read_cursor, write_cursor
+from earmark.archive.query.filters import MILLION, Scope, first_rows, with_totals_of
+from earmark.archive.schemas import Filters, Recording, RecordingPage, Search
+from earmark.archive.tenant import Archive, starts_with
+from earmark.errors import InvalidOptionError, NotFoundError
+from earmark.sources.files import display_name
+from earmark.sources.locations import in_bucket
+from earmark.store.tables import label_totals, recordings
+
+SHOWN = recordings.c[
+    "id", "name", "source", "duration_ms", "totals", "modified_at", "corrected", "bundle"
+]
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NUMBERS = TypeAdapter(tuple[Number, Number])
+_OWN_ORDERS: dict[str, tuple[sa.ColumnElement[Any], TypeAdapter[Any]]] = {
+    "name": (recordings.c.folded_name, TypeAdapter(tuple[Text, Number])),
+    "date": (recordings.c.modified_at, TypeAdapter(tuple[FiniteFloat, Number])),
+    "duration": (recordings.c.duration_ms, _NUMBERS),
+}
+SHORT_ID = 12
+_ID_START = re.compile("[0-9a-f]{8,32}")
+
+
+def find_recordings(
+    archive: Archive, search: Search, *, limit: int | None = None, cursor: str | None = None
+) -> RecordingPage:
+    with archive.reading() as connection:
+        scope = Scope(archive, connection, search)
+        rows, key, cursor_shape = _order(search.sort.strip(), scope)
+        query = sa.select(key.label("key"), recordings.c.number).select_from(rows)
+        query = query.where(*scope.conditions)
+        rising = (key is recordings.c.folded_name) != search.reverse
+        if cursor:
+            last_key, last_number = read_cursor(cursor, cursor_shape)
+            last = sa.tuple_(sa.literal(last_key, key.type), sa.literal(last_number, sa.BigInteger))
+            beyond = operator.gt if rising else operator.lt
+            query = query.where(beyond(sa.tuple_(key, recordings.c.number), last))
+        # Only keys are sorted: PostgreSQL would sort whole rows on disk.
+        keys = first_rows(query, limit and limit + 1, rising=rising).subquery()
+        whole = sa.select(keys, *SHOWN).join(recordings, recordings.c.number == keys.c.number)
+        order = map(sa.asc if rising else sa.desc, keys.c)
+        found = connection.execute(whole.order_by(*order)).all()
+    page = found[:limit]
+    return RecordingPage(
+        recordings=[recording_of(row) for row in page],
+        labels=scope.labels,
+        next_cursor=write_cursor(page[-1].key, page[-1].number) if found != page else None,
+    )
+
+
+def recording_of(row: sa.Row[*tuple[Any, ...]]) -> Recording:
+    """The row has the columns `SHOWN`."""
+    return Recording(
+        id=row.id,
+        name=row.name,
+        source=row.source and display_name(row.source),
+        duration=row.duration_ms / 1000,
+        totals=json.loads(row.totals),
+        date=date_of(row.modified_at),
+        corrected=row.corrected,
+        bundle=row.bundle,
+    )
+
+
+def date_of(modified_at: float) -> datetime:
+    """Files can carry any date, also one that no calendar holds."""
+    try:
+        return _EPOCH + timedelta(seconds=modified_at // 1)
+    except OverflowError:
+        return _EPOCH
+
+
+def _order(
+    sort: str, scope: Scope
+) -> tuple[sa.FromClause, sa.ColumnElement[Any], TypeAdapter[Any]]:
+    """What to select from, the key, and the shape of a cursor."""
+    if sort.lower() in _OWN_ORDERS:
+        return recordings, *_OWN_ORDERS[sort.lower()]
+    try:
+        label = scope.label(sort.removesuffix("%"))
+    except InvalidOptionError as error:
+        choices = ", ".join([*_OWN_ORDERS, *scope.labels])
+        raise InvalidOptionError(
+            f"There is no order {sort!r:.80}. Choose from {choices}, or a share such as "
+            f"{scope.labels[0]}%."
+        ) from error
+    amount: sa.ColumnElement[int] = label_totals.c.total_ms
+    if sort.endswith("%"):
+        amount = (
+            amount * MILLION // sa.func.nullif(recordings.c.duration_ms, 0, type_=sa.BigInteger)
+        )
+    return with_totals_of(label), sa.func.coalesce(amount, -1), _NUMBERS
+
+
+def pick(archive: Archive, references: Sequence[str], filters: Filters) -> list[Recording]:
+    """Each reference is an id or its start, or a file, folder or S3 prefix. None means all."""
+    with archive.reading() as connection:
+        scope = Scope(archive, connection, filters)
+        numbers = {n for text in references for n in _numbers(archive, connection, text)}
+        query = sa.select(recordings.c.number, *SHOWN).where(*scope.conditions)
+        if references:
+            query = query.where(recordings.c.number.between(min(numbers), max(numbers)))
+        rows = connection.execute(query.order_by(recordings.c.folded_name, recordings.c.id)).all()
+    return [recording_of(row) for row in rows if not references or row.number in numbers]
+
+
+def _numbers(archive: Archive, connection: sa.Connection, reference: str) -> Sequence[int]:
+    owned = sa.select(recordings.c.number).where(archive.owned)
+    if _ID_START.fullmatch(reference):
+        ids = recordings.c.id.between(reference.ljust(32, "0"), reference.ljust(32, "f"))
+        found = connection.scalars(owned.where(ids)).all()
+        if len(found) > 1:
+            raise InvalidOptionError(f"Several ids start with {reference}. Give more of the id.")
+        if found:
+            return found
+    if in_bucket(reference):
+        location = reference.rstrip("/")
+        folder = f"{location}/"
+    else:
+        location = os.path.realpath(reference)
+        folder = os.path.join(location, "")
+    source = recordings.c.source
+    lying_there = sa.or_(source == os.fsencode(location), starts_with(source, folder))
+    if reference and (found := connection.scalars(owned.where(lying_there)).all()):
+        return found
+    raise NotFoundError(
+        f"The archive has no recording with the id or at the path {display_name(reference)!r}. "
+        "`earmark search` lists the ids."
+    )

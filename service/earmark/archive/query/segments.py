@@ -1,0 +1,130 @@
+"""Finding the longest segments of many recordings.
+
+Segments have no rows of their own. The store knows each recording's longest per label, and the n
+longest segments of all lie in the n recordings whose longest is longest. Only those are unpacked.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from earmark.archive.query.cursors import Number, read_cursor, write_cursor
+from earmark.archive.query.filters import Scope, first_rows, with_totals_of
+from earmark.archive.schemas import Moment, MomentSearch
+from earmark.archive.tenant import Archive
+from earmark.sources.files import display_name
+from earmark.store.encoding import unpack_segments
+from earmark.store.tables import analyses, label_totals, recordings
+
+# Moments are sorted by the first four columns, each from the largest down.
+_LENGTH, _RECORDING, _MINUS_START, _LABEL, _CONFIDENCE = range(5)
+_KEY = TypeAdapter(tuple[Number, Number, Number, Number])
+_RECORDINGS_PER_QUERY = 5000
+
+Key = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Moments:
+    moments: Iterator[Moment]  # made one by one, since there may be millions
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """What a moment shows of its recording."""
+
+    id: str
+    name: str
+    source: str | None
+    labels: list[str]
+
+
+def find_moments(
+    archive: Archive, search: MomentSearch, *, limit: int | None = None, cursor: str | None = None
+) -> Moments:
+    after = read_cursor(cursor, _KEY) if cursor else None
+    shortest_ms = max(1, round(1000 * search.min_length))
+    with archive.reading() as connection:
+        scope = Scope(archive, connection, search)
+        labels = [scope.label(name) for name in search.label] or scope.wanted_labels or scope.labels
+        numbers = _candidates(connection, scope, labels, shortest_ms, after, limit and limit + 1)
+    shown, tables = {}, [np.zeros((0, 5), np.int64)]
+    for row in _load(archive, numbers):
+        own_labels = list(json.loads(row.totals))
+        source = row.source and display_name(row.source)
+        shown[row.number] = _Shown(row.id, row.name, source, own_labels)
+        place, start, end, confidence = unpack_segments(row.segments).T
+        table = np.stack([end - start, 0 * start + row.number, -start, place, confidence], axis=1)
+        wanted = np.array([label in labels for label in own_labels])
+        tables.append(table[wanted[place] & (end - start >= shortest_ms)])
+    table = _sorted_after(np.concatenate(tables), after)
+    page = table[:limit]
+    following = write_cursor(*page[-1, :_CONFIDENCE].tolist()) if len(table) > len(page) else None
+    return Moments((_moment(row.tolist(), shown) for row in page), following)
+
+
+def _candidates(
+    connection: sa.Connection,
+    scope: Scope,
+    labels: Sequence[str],
+    shortest_ms: int,
+    after: Key | None,
+    count: int | None,
+) -> list[int]:
+    """The recordings of all earlier pages, which may have more to give, and `count` further."""
+    earlier: set[int] = set()
+    further: list[tuple[int, int]] = []
+    number = recordings.c.number
+    for label in [None] if set(labels) == set(scope.labels) else set(labels):
+        rows: sa.FromClause = recordings
+        longest = recordings.c.longest_ms
+        if label is not None:
+            rows, longest = with_totals_of(label), label_totals.c.longest_ms
+        query = sa.select(longest, number).select_from(rows)
+        query = query.where(longest >= shortest_ms, *scope.conditions)
+        if after:
+            last = sa.tuple_(*(sa.literal(value, sa.BigInteger) for value in after[:2]))
+            seen = connection.execute(query.where(sa.tuple_(longest, number) >= last))
+            earlier.update(recording for _, recording in seen)
+            query = query.where(sa.tuple_(longest, number) < last)
+        further += map(tuple, connection.execute(first_rows(query, count, rising=False)))
+    return sorted(earlier.union(number for _, number in sorted(further, reverse=True)[:count]))
+
+
+def _load(archive: Archive, numbers: Sequence[int]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    columns = recordings.c["number", "id", "name", "source", "totals"]
+    query = sa.select(*columns, analyses.c.segments).join(analyses).where(archive.owned)
+    for first in range(0, len(numbers), _RECORDINGS_PER_QUERY):
+        chosen = recordings.c.number.in_(numbers[first : first + _RECORDINGS_PER_QUERY])
+        with archive.reading() as connection:
+            rows = connection.execute(query.where(chosen)).all()
+        yield from rows
+
+
+def _sorted_after(table: NDArray[np.int64], after: Key | None) -> NDArray[np.int64]:
+    if after:
+        keys = table[:, :_CONFIDENCE]
+        deciding = np.argmax(keys != after, axis=1)
+        table = table[(keys < after)[np.arange(len(table)), deciding]]
+    return table[np.lexsort(table[:, _LABEL::-1].T)[::-1]]
+
+
+def _moment(row: list[int], shown: dict[int, _Shown]) -> Moment:
+    recording, start_ms = shown[row[_RECORDING]], -row[_MINUS_START]
+    return Moment(
+        id=recording.id,
+        name=recording.name,
+        source=recording.source,
+        label=recording.labels[row[_LABEL]],
+        start=start_ms / 1000,
+        end=(start_ms + row[_LENGTH]) / 1000,
+        duration=row[_LENGTH] / 1000,
+        confidence=row[_CONFIDENCE] / 1000,
+    )

@@ -1,0 +1,52 @@
+"""One owner's archive in the store."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from earmark.store.database import transaction
+from earmark.store.tables import recordings
+
+WHOLE = ""  # the `part` of a recording that was analysed from end to end, with its channels mixed
+_POSTGRES_LOCK = 0x41726368
+
+
+@dataclass(frozen=True)
+class Archive:
+    engine: sa.Engine
+    owner: str
+
+    @property
+    def owned(self) -> sa.ColumnElement[bool]:
+        return recordings.c.owner == self.owner
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        return transaction(self.engine)
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        with transaction(self.engine) as connection:
+            take_turn(connection)
+            yield connection
+
+
+def take_turn(connection: sa.Connection) -> None:
+    """Writers take turns, so what a transaction reads from here on stays true until it ends."""
+    if connection.dialect.name == "sqlite":  # any write takes the lock, even one of no rows
+        connection.exec_driver_sql(f"DELETE FROM {recordings.name} WHERE 0")
+    else:
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+
+
+def starts_with(source: sa.ColumnElement[bytes], prefix: str) -> sa.ColumnElement[bool]:
+    encoded = os.fsencode(prefix)
+    return sa.func.substr(source, 1, len(encoded), type_=sa.LargeBinary) == encoded
+
+
+def key_of(*parts: str) -> str:
+    """Stands for its parts in an index, where a long path would not fit."""
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]

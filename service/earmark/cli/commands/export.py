@@ -1,0 +1,128 @@
+"""`earmark export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.archive.analysis import analysis_of, check_labels
+from earmark.archive.corpus import TABLE, write_corpus
+from earmark.archive.query.search import pick
+from earmark.archive.records import read_recording
+from earmark.archive.schemas import Filters, Recording
+from earmark.archive.tenant import Archive
+from earmark.cli import archive_flags, flags
+from earmark.cli.archive_flags import opened_archive
+from earmark.cli.commands.search import why_nothing
+from earmark.cli.output.result_folder import NotWrittenError
+from earmark.cli.output.results import Outputs
+from earmark.cli.output.tables import counted, note
+from earmark.errors import InvalidOptionError, NotFoundError
+from earmark.exports import Format
+from earmark.exports.chapters import NotExportableError
+from earmark.exports.text import safe_stem
+from earmark.exports.timecode import TimecodeOptions
+from earmark.options import Options
+from earmark.sources.finding import Input
+
+_TABLE, _CORPUS = "table", "corpus"
+_OF_ONE_RECORDING = (InvalidOptionError, NotExportableError, NotFoundError, NotWrittenError)
+_FORMATS = ", ".join([_TABLE, *Format, _CORPUS])
+
+
+def export(
+    recordings: Annotated[
+        list[str] | None,
+        typer.Argument(help="Ids, or the paths of indexed files or folders. Default: all."),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(help=f"One of {_FORMATS}. Default: table, or json with --output-dir."),
+    ] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option(help="Write one file per recording, or the corpus, here.")
+    ] = None,
+    at_least: archive_flags.AtLeast = None,
+    at_most: archive_flags.AtMost = None,
+    name: archive_flags.Name = None,
+    corrected: archive_flags.Corrected = None,
+    corrections: Annotated[bool, typer.Option(help="Apply the corrections.")] = True,
+    label: flags.Labels = None,
+    threshold: flags.Threshold = None,
+    min_duration: flags.MinDuration = None,
+    min_gap: flags.MinGap = None,
+    pad: flags.Pad = None,
+    max_segment: flags.MaxSegment = None,
+    scores: flags.Scores = False,
+    peaks: flags.Peaks = False,
+    frame_rate: flags.FrameRate = None,
+    timecode: flags.Timecode = None,
+    force: flags.Force = False,
+    key: archive_flags.Key = None,
+) -> None:
+    """Write stored recordings in any format and under other rules, without a new analysis."""
+    filters = Filters.checked(min=at_least, max=at_most, name=name, corrected=corrected)
+    options = Options.checked(
+        label=label,
+        threshold=threshold,
+        min_duration=min_duration,
+        min_gap=min_gap,
+        pad=pad,
+        max_segment=max_segment,
+        scores=scores,
+        peaks=peaks,
+    )
+    timeline = TimecodeOptions.checked(frame_rate=frame_rate, timecode=timecode)
+    format = (format or (Format.JSON if output_dir else _TABLE)).strip().lower()
+    if format not in (_CORPUS, *Format) and (format != _TABLE or output_dir):
+        raise InvalidOptionError(
+            f"There is no format {format!r} for files. Choose from {_FORMATS}; a table is for the "
+            "screen."
+        )
+    with opened_archive(key) as archive:
+        picked = pick(archive, recordings or [], filters)
+        if not picked:
+            raise NotFoundError(why_nothing(archive))
+        if format == _CORPUS:
+            if options != Options() or not corrections or not output_dir:
+                raise InvalidOptionError(
+                    "A corpus holds the corrections as they are. Give --output-dir, and no rules."
+                )
+            failures = _write_corpus(archive, picked, output_dir)
+        else:
+            check_labels(options, list({x: None for r in picked for x in r.totals}))
+            inputs = [_as_input(recording) for recording in picked]
+            chosen = None if format == _TABLE else Format(format)
+            outputs, failures = Outputs(inputs, chosen, output_dir, plot=None, force=force), []
+            for recording, item in zip(picked, inputs, strict=True):
+                try:
+                    stored = read_recording(archive, recording.id)
+                    analysis = analysis_of(stored, options, corrections=corrections)
+                    outputs.write(item, timeline.applied_to(analysis))
+                except _OF_ONE_RECORDING as error:
+                    outputs.fail(item)
+                    failures.append((recording.name, str(error)))
+            outputs.close()
+    for failed, reason in failures:
+        note(f"{failed}: {reason}")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _write_corpus(
+    archive: Archive, picked: Sequence[Recording], folder: Path
+) -> list[tuple[str, str]]:
+    ids = [recording.id for recording in picked if recording.corrected]
+    if not ids:
+        raise NotFoundError("None of these recordings has corrections. Make some on the page.")
+    corpus = write_corpus(archive, ids, folder)
+    if corpus.recordings:
+        note(f"{counted(corpus.recordings, 'corrected recording')} in {folder / TABLE}")
+    return corpus.left_out
+
+
+def _as_input(recording: Recording) -> Input:
+    """Its name as a path that cannot leave the output folder, whatever an upload called itself."""
+    parts = [safe_stem(f"{part}.x") for part in recording.name.split("/") if part.strip(". ")]
+    return Input(Path(recording.id), Path(*parts or ["audio"]), expected=True)

@@ -1,0 +1,125 @@
+"""An item's changes of state. Each is conditional, so a second run of an item changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from earmark.detection.usage import usage_of
+from earmark.options import Options
+from earmark.results import Analysis
+from earmark.server.batches.queue import Ticket, enqueue, next_ticket, tickets_for
+from earmark.server.batches.roots import from_column
+from earmark.server.batches.schemas import UNFINISHED, ItemError, ItemState
+from earmark.server.batches.store import Store
+from earmark.server.batches.totals import add_to_totals
+from earmark.store.database import now
+from earmark.store.tables import batches, items, results
+
+Condition = sa.ColumnElement[bool]
+
+# Beside the options of the analysis, a batch's `options` hold those of its exports under this key.
+TIMELINE = "timeline"
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    source: str | None
+    options: Options
+    owner: str
+    keep: bool
+    has_webhook: bool
+
+
+@dataclass(frozen=True)
+class Done:
+    analysis: Analysis
+    keep: Callable[[sa.Connection], str] | None = None  # gives the recording's id
+
+
+def is_item(batch_id: str, index: int, table: sa.Table = items) -> tuple[Condition, Condition]:
+    return table.c.batch_id == batch_id, table.c.position == index
+
+
+def _held_by(ticket: Ticket) -> tuple[Condition, ...]:
+    """Items that were queued in store format 1 name no job."""
+    named = sa.or_(items.c.job_id == ticket.job_id, items.c.job_id.is_(None))
+    return *is_item(ticket.batch_id, ticket.index), items.c.state.in_(UNFINISHED), named
+
+
+def pending_work(store: Store, ticket: Ticket) -> Work | None:
+    """None if the item has ended, is gone, or has passed to another job."""
+    of_batch = batches.c.options, batches.c.owner, batches.c.keep, batches.c.webhook_url
+    query = sa.select(items.c.name, items.c.source, *of_batch).where(*_held_by(ticket))
+    with store.transaction() as connection:
+        row = connection.execute(query.join(batches, batches.c.id == items.c.batch_id)).first()
+    if row is None:
+        return None
+    options = Options.model_validate({k: v for k, v in row.options.items() if k != TIMELINE})
+    source = from_column(row.source)
+    return Work(row.name, source, options, row.owner, row.keep, bool(row.webhook_url))
+
+
+def mark_running(store: Store, ticket: Ticket) -> bool:
+    change = items.update().where(*_held_by(ticket)).values(state=ItemState.RUNNING, fault=None)
+    with store.transaction() as connection:
+        return bool(connection.execute(change).rowcount)
+
+
+def hand_back(store: Store, ticket: Ticket, fault: ItemError | None) -> None:
+    """Queue the item for any worker: at once, or after a fault a little later."""
+    with store.transaction() as connection:
+        new = next_ticket(connection, ticket, after_fault=fault is not None)
+        change = items.update().where(*_held_by(ticket)).values(job_id=new.job_id, turn=new.turn)
+        change = change.values(state=ItemState.QUEUED, fault=fault and fault.model_dump())
+        if connection.execute(change).rowcount:
+            enqueue(store, connection, new)
+
+
+def finish(store: Store, ticket: Ticket, outcome: Done | ItemError) -> bool:
+    """The state, the result and the totals change together, for the first caller only."""
+    state = ItemState.DONE if isinstance(outcome, Done) else ItemState.FAILED
+    change = items.update().where(*_held_by(ticket)).values(state=state, fault=None)
+    amounts = {(state.value, ""): 1.0}
+    if isinstance(outcome, Done):
+        amounts |= usage_of(outcome.analysis)
+        result = {"position": ticket.index, "analysis": outcome.analysis.model_dump_json()}
+    else:
+        change = change.values(error=outcome.model_dump())
+    with store.transaction() as connection:
+        if not connection.execute(change.values(ended_at=now(connection))).rowcount:
+            return False
+        add_to_totals(connection, amounts)
+        if isinstance(outcome, Done):
+            connection.execute(results.insert(), result | {"batch_id": ticket.batch_id})
+            if outcome.keep:
+                item = items.update().where(*is_item(ticket.batch_id, ticket.index))
+                connection.execute(item.values(recording_id=outcome.keep(connection)))
+    return True
+
+
+def cancel_items(connection: sa.Connection, batch_id: str) -> list[str]:
+    """The jobs that have nothing left to do."""
+    change = items.update().where(items.c.batch_id == batch_id, items.c.state.in_(UNFINISHED))
+    change = change.values(state=ItemState.CANCELLED, fault=None, ended_at=now(connection))
+    job_ids = connection.scalars(change.returning(items.c.job_id)).all()
+    add_to_totals(connection, {(ItemState.CANCELLED.value, ""): len(job_ids)})
+    return [job_id for job_id in job_ids if job_id]
+
+
+def revive_items(
+    store: Store, connection: sa.Connection, owner: str, batch_id: str, *conditions: Condition
+) -> int:
+    """Queue the failed items whose audio is still there, and count them."""
+    failed = items.c.batch_id == batch_id, items.c.state == ItemState.FAILED, *conditions
+    at_hand = sa.or_(items.c.has_audio, items.c.source.is_not(None))
+    indexes = connection.scalars(sa.select(items.c.position).where(*failed, at_hand)).all()
+    revived = 0
+    for ticket in tickets_for(connection, owner, batch_id, sorted(indexes)):
+        change = items.update().where(*failed[:2], items.c.position == ticket.index)
+        change = change.values(state=ItemState.QUEUED, error=None, ended_at=None)
+        if connection.execute(change.values(job_id=ticket.job_id, turn=ticket.turn)).rowcount:
+            enqueue(store, connection, ticket)
+            revived += 1
+    return revived

@@ -1,0 +1,218 @@
+"""Request bodies, streamed straight into files within limits."""
+
+import hashlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import anyio
+import anyio.to_thread
+from fastapi import Request
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+
+from earmark.errors import InvalidOptionError, TooLargeError
+from earmark.server.http.limits.admission import LEAST_BYTES_PER_S, Place
+from earmark.server.http.problems import RequestError
+from earmark.settings import MEGABYTE
+from earmark.sources.files import display_name
+
+OpenSink = Callable[[int], AbstractContextManager[BinaryIO]]
+
+_WRITE_BYTES = 1 << 20
+# Room for the boundary and the headers of a part.
+_PART_OVERHEAD = 16 << 10
+_UNNAMED = "upload"
+_FORM_ADVICE = "Let your HTTP client build the form, and set no Content-Type yourself."
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int
+    total_bytes: int
+    files: int
+    stall_s: float
+
+
+async def body_chunks(
+    request: Request, *, most: int, refusal: TooLargeError, stall_s: float
+) -> AsyncIterator[bytes]:
+    """The body in large pieces. A stated length over the limit is refused before any is read."""
+    if int(request.headers.get("content-length", 0)) > most:
+        raise refusal
+    stream, size, received = request.stream(), 0, 0
+    gathered: list[bytes] = []
+    while (chunk := await _next_chunk(stream, request.state.place, stall_s)) is not None:
+        gathered.append(chunk)
+        size += len(chunk)
+        received += len(chunk)
+        if received > most:
+            raise refusal
+        if size >= _WRITE_BYTES:
+            yield b"".join(gathered)
+            gathered, size = [], 0
+    yield b"".join(gathered)
+
+
+async def _next_chunk(stream: AsyncIterator[bytes], place: Place, stall_s: float) -> bytes | None:
+    with anyio.move_on_after(stall_s) as place.awaiting_body:
+        chunk = await anext(stream, None)
+    scope, place.awaiting_body = place.awaiting_body, None
+    if not scope.cancel_called:
+        place.count_received(len(chunk or b""))
+        return chunk
+    if anyio.current_time() >= scope.deadline:
+        detail = f"No data came for {stall_s:g} s. Send the request again."
+    else:
+        detail = (
+            f"The server is full, and this upload came at under {LEAST_BYTES_PER_S >> 10} KB/s. "
+            "Send it again later, or from a faster line."
+        )
+    raise RequestError("upload_stalled", detail)
+
+
+class Upload:
+    """Receives the files of one request, each into the sink that `open_sink(index)` gives.
+
+    `beside` names further fields, each with its sink and its most bytes. They may come once.
+    """
+
+    def __init__(
+        self,
+        field: str,
+        limits: Limits,
+        open_sink: OpenSink,
+        *,
+        hashed: bool = False,
+        beside: Mapping[str, tuple[BinaryIO, int]] | None = None,
+    ) -> None:
+        self.names: list[str] = []
+        self.names_beside: dict[str, str] = {}
+        self._field = field
+        self._limits = limits
+        self._open_sink = open_sink
+        self._beside = beside or {}
+        self._digest = hashlib.sha256() if hashed else None
+        self._sinks = ExitStack()
+        self._sink: BinaryIO | None = None
+        self._part = field
+        self._size = self._total = 0
+        # Not the shared threads, which requests to a stalled database can use up.
+        self._thread = anyio.CapacityLimiter(1)
+
+    @property
+    def content_hash(self) -> str:
+        """Of the names and the contents. The multipart boundary differs between retries."""
+        assert self._digest
+        return self._digest.hexdigest()
+
+    async def receive(self, request: Request, *, raw_allowed: bool) -> None:
+        media_type, parameters = parse_options_header(request.headers.get("content-type", ""))
+        is_form = media_type == "multipart/form-data"
+        if not (is_form or raw_allowed):
+            raise self._no_file()
+        extra = _PART_OVERHEAD * (self._limits.files + len(self._beside))
+        extra += sum(most for _, most in self._beside.values())
+        chunks = body_chunks(
+            request,
+            most=self._limits.total_bytes + is_form * extra,
+            refusal=self._too_large(total=True),
+            stall_s=self._limits.stall_s,
+        )
+        with self._sinks:
+            if is_form:
+                await self._receive_form(chunks, parameters.get("boundary"))
+            else:
+                self._begin_file(_UNNAMED)
+                async for chunk in chunks:
+                    await anyio.to_thread.run_sync(self._write, chunk, limiter=self._thread)
+        if not self.names or not (is_form or self._total):
+            raise self._no_file()
+
+    async def _receive_form(self, chunks: AsyncIterator[bytes], boundary: str | None) -> None:
+        if not boundary:
+            raise RequestError("bad_request", f"The multipart boundary is missing. {_FORM_ADVICE}")
+        try:
+            # Latin-1 keeps the bytes of a name that is not UTF-8.
+            parser = PushMultipartParser(boundary, header_charset="latin-1")
+            async for chunk in chunks:
+                if chunk and not parser.closed:
+                    await anyio.to_thread.run_sync(self._parse, parser, chunk, limiter=self._thread)
+            parser.close()
+        except MultipartError as error:
+            detail = f"The form is malformed or ends early ({error}). {_FORM_ADVICE}"
+            raise RequestError("bad_request", detail) from error
+
+    def _parse(self, parser: PushMultipartParser, chunk: bytes) -> None:
+        for event in parser.parse(chunk):
+            if isinstance(event, MultipartSegment):
+                self._begin_part(_text(event.name), _text(event.filename) or _UNNAMED)
+            elif event is not None:
+                self._write(event)
+            elif self._part == self._field:
+                if self._digest:
+                    self._digest.update(f"\0{self._size}\0{self.names[-1]}\0".encode())
+                self._sinks.close()
+
+    def _begin_part(self, field: str, name: str) -> None:
+        self._part, self._size = field, 0
+        if field == self._field:
+            self._begin_file(name)
+        elif field in self.names_beside:
+            raise InvalidOptionError(f"The form has the field {field!r} twice. Send it once.")
+        elif field in self._beside:
+            self.names_beside[field] = name
+            self._sink = self._beside[field][0]
+        else:
+            raise InvalidOptionError(
+                f"The form has a field {field!r:.80}. Send audio in the field {self._field!r}, "
+                "and options in the query string, like ?model=gmm."
+            )
+
+    def _begin_file(self, name: str) -> None:
+        if len(self.names) == self._limits.files:
+            if self._field == "file":
+                raise InvalidOptionError("This route takes one file. Send several to /v1/batches.")
+            raise TooLargeError(
+                f"The batch has more than {self._limits.files} files. "
+                "Split it, or raise EARMARK_MAX_BATCH_FILES."
+            )
+        self._sink = self._sinks.enter_context(self._open_sink(len(self.names)))
+        self.names.append(name)
+
+    def _write(self, data: bytes) -> None:
+        assert self._sink
+        self._size += len(data)
+        if self._part == self._field:
+            self._total += len(data)
+            if self._size > self._limits.file_bytes or self._total > self._limits.total_bytes:
+                raise self._too_large(total=self._size <= self._limits.file_bytes)
+        elif self._size > (most := self._beside[self._part][1]):
+            raise TooLargeError(
+                f"The field {self._part!r} is over {most / MEGABYTE:g} MB. Send a smaller file."
+            )
+        self._sink.write(data)
+        if self._digest:
+            self._digest.update(data)
+
+    def _too_large(self, *, total: bool) -> TooLargeError:
+        if total and self._field == "files":
+            return TooLargeError(
+                f"The batch is over the limit of {self._limits.total_bytes / MEGABYTE:g} MB. "
+                "Split it, or raise EARMARK_MAX_BATCH_MB."
+            )
+        which = f"The file {self.names[-1]!r:.80}" if self._field == "files" else "The file"
+        return TooLargeError(
+            f"{which} is larger than the limit of {self._limits.file_bytes / MEGABYTE:g} MB. "
+            "Compress or split it, or raise EARMARK_MAX_UPLOAD_MB."
+        )
+
+    def _no_file(self) -> InvalidOptionError:
+        return InvalidOptionError(
+            f"The request holds no file. Send it as the multipart field {self._field!r}, "
+            f"as in curl -F {self._field}=@show.mp3."
+        )
+
+
+def _text(header_value: str | None) -> str:
+    return display_name((header_value or "").encode("latin-1"))

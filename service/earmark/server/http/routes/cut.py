@@ -1,0 +1,110 @@
+"""One file in, new audio out."""
+
+import tempfile
+from contextlib import ExitStack, nullcontext
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from earmark.cutting.options import CutOptions
+from earmark.exports.text import stem
+from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.openapi import BINARY
+from earmark.server.http.problems import documented
+from earmark.server.http.replies import FileReply, attachment
+from earmark.server.http.runtime import Running
+from earmark.settings import MEGABYTE
+from earmark.sources.files import display_name
+
+router = APIRouter(prefix="/v1", tags=["editing"])
+
+_SEGMENTS_BYTES = 16 * MEGABYTE
+_MOST_FILES = 10_000
+# The new audio may be less compressed than the upload, and clips may overlap.
+_GROWTH = 2
+
+_FORM = {
+    "title": "CutUpload",
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": BINARY, "segments": BINARY},
+}
+_BODY = {
+    "required": True,
+    "content": {
+        "multipart/form-data": {"schema": _FORM},
+        "application/octet-stream": {"schema": BINARY},
+    },
+}
+# Client generators drop a reply whose only types are ones that they do not know.
+_TYPES = ("audio/*", "application/zip", "application/octet-stream")
+_REPLY: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The audio, or with `clips`, `split_at` or `time_map` a ZIP.",
+        "content": {media_type: {"schema": BINARY} for media_type in _TYPES},
+        "headers": {
+            "Earmark-Warnings": {
+                "description": "The codes of the warnings, if any, parted by commas.",
+                "schema": {"type": "string"},
+            }
+        },
+    }
+}
+
+
+class CutQuery(CutOptions):
+    time_map: bool = False
+    """Answer a joined file as a ZIP too, with its time map."""
+    name: str | None = Field(None, max_length=1000)
+    """The file's name, for a raw body."""
+
+
+@router.post(
+    "/cut",
+    response_class=Response,
+    responses=_REPLY | documented(400, 401, 408, 413, 415, 422, 503, 507),
+    openapi_extra={"requestBody": _BODY},
+)
+async def cut(request: Request, query: Annotated[CutQuery, Query()], runtime: Running) -> Response:
+    """New audio from one file: with a label kept or removed, as clips, or split into songs.
+
+    A label file in the field `segments` replaces detection. Its name's suffix gives its format.
+    """
+    # Imported here, so that a server that never cuts does not hold FFmpeg in memory.
+    from earmark.cutting.cutter import Cutter
+    from earmark.cutting.tasks import CutIntoFile
+
+    options = CutOptions.checked(**query.model_dump(include=set(CutOptions.model_fields)))
+    settings = runtime.settings
+    most = settings.max_upload_bytes
+    # No file has a name on disk, so not even a crash can leave one behind.
+    with ExitStack() as until_sent, ExitStack() as until_cut:
+        until_sent.enter_context(runtime.place(request))
+        output = until_sent.enter_context(tempfile.TemporaryFile())
+        source, labels = (until_cut.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+        upload = Upload(
+            "file",
+            Limits(most, most, 1, settings.upload_timeout_s),
+            lambda _: nullcontext(source),
+            beside={"segments": (labels, _SEGMENTS_BYTES)},
+        )
+        await upload.receive(request, raw_allowed=True)
+        name = display_name(query.name or upload.names[0])
+        cutter = Cutter(
+            name,
+            stem(name),
+            options,
+            max_duration_s=settings.max_duration_s,
+            max_bytes=_GROWTH * most,
+            max_files=_MOST_FILES,
+        )
+        as_zip = options.writes_several or query.time_map
+        task = CutIntoFile(cutter, upload.names_beside.get("segments"), as_zip)
+        download = await runtime.run(request, task, source, output, labels)
+        headers = attachment(download.name)
+        if download.warnings:
+            headers["Earmark-Warnings"] = ", ".join(download.warnings)
+        return FileReply(
+            output, until_sent.pop_all(), media_type=download.media_type, headers=headers
+        )

@@ -1,0 +1,83 @@
+"""One file in, its segments out."""
+
+import tempfile
+from contextlib import nullcontext
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from earmark.detection.plan import options_for
+from earmark.detection.segments import Rule
+from earmark.exports import Format
+from earmark.exports.timecode import TimecodeOptions
+from earmark.options import Options
+from earmark.processes.messages import Job
+from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.openapi import UPLOAD_BODY
+from earmark.server.http.problems import documented
+from earmark.server.http.replies import FORMATTED, reply
+from earmark.server.http.runtime import Running, in_own_thread
+from earmark.sources.files import display_name
+
+router = APIRouter(prefix="/v1", tags=["detection"])
+
+
+class FormatOptions(Options, TimecodeOptions):
+    format: Format = Format.JSON
+    """Without `model`, JSON holds every model and the other formats hold the best."""
+
+    def analysis_options(self) -> Options:
+        return Options(**{name: getattr(self, name) for name in Options.model_fields})
+
+
+class DetectOptions(FormatOptions):
+    name: str | None = Field(None, max_length=1000)
+    """The name to report, for a raw body."""
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    name: str
+    family: str
+    labels: list[str]
+    rules: dict[str, Rule]
+    """Each label's default threshold, smoothing, shortest segment and shortest gap."""
+
+
+class ModelList(BaseModel):
+    models: list[Model]
+
+
+@router.post(
+    "/detect",
+    responses=FORMATTED | documented(400, 401, 408, 413, 415, 422, 503, 507),
+    openapi_extra={"requestBody": UPLOAD_BODY},
+)
+async def detect(
+    request: Request, query: Annotated[DetectOptions, Query()], runtime: Running
+) -> Response:
+    """Find the segments of one audio or video file, sent as the field `file` or as the raw body."""
+    settings = runtime.settings
+    options = options_for(runtime.bundle.manifest, query.analysis_options(), query.format)
+    limits = Limits(
+        settings.max_upload_bytes, settings.max_upload_bytes, 1, settings.upload_timeout_s
+    )
+    # The file has no name on disk, so not even a crash can leave it behind.
+    with runtime.place(request), tempfile.TemporaryFile() as file:
+        upload = Upload("file", limits, lambda _: nullcontext(file))
+        await upload.receive(request, raw_allowed=True)
+        file.flush()
+        job = Job(display_name(query.name or upload.names[0]), options, settings.max_duration_s)
+        analysis = await runtime.analyse(request, file, job)
+        return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format))
+
+
+@router.get("/models", responses=documented(401))
+async def list_models(runtime: Running) -> ModelList:
+    """The models of the bundle in use, best first."""
+    entries = runtime.bundle.manifest.models
+    return ModelList(
+        models=[Model.model_validate(entry, from_attributes=True) for entry in entries]
+    )

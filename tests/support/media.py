@@ -1,0 +1,126 @@
+"""Recordings for the tests, made with real encoders from the openly licensed clips."""
+
+import io
+import wave
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+
+from earmark.audio.file_source import FileSource, read_samples
+from earmark.options import Options
+
+ROOT = Path(__file__).parents[2]
+CLIPS = ROOT / "training" / "earmark_training" / "open_clips"
+EXAMPLE = ROOT / "examples" / "show.mp3"
+RATE = 16_000
+LABELS = ["speech", "music", "applause", "laughter"]
+
+
+@cache
+def clip(name):
+    return read_samples(CLIPS / f"{name}.flac")
+
+
+@cache
+def programme():
+    """20 s: speech from 2 s to 8 s and music from 10 s to 18 s, over faint noise."""
+    samples = np.random.default_rng(0).normal(0, 3e-4, 20 * RATE).astype(np.float32)
+    for name, start, end in (("speech-vm-opts", 2, 8), ("music-reno_project-system", 10, 18)):
+        part = clip(name)[: (end - start) * RATE]
+        samples[start * RATE :][: len(part)] += 0.5 * part / np.abs(part).max()
+    return samples
+
+
+def tone(seconds, hz=440, rate=RATE):
+    return (0.5 * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype("f4")
+
+
+def resampled(samples, rate):
+    return samples if rate == RATE else soxr.resample(samples, RATE, rate)
+
+
+def pcm16(samples):
+    return (samples.clip(-1, 1) * 32767).astype("<i2").tobytes()
+
+
+def wav(samples, rate=RATE):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, rate, 0, "NONE", ""))
+        writer.writeframes(pcm16(samples))
+    return file.getvalue()
+
+
+def audio_packets(stream, channels):
+    """Encode (channels, samples) at the stream's rate."""
+    interleaved = np.ascontiguousarray(np.atleast_2d(channels).T, np.float32).reshape(1, -1)
+    frame = av.AudioFrame.from_ndarray(interleaved, "flt", stream.layout.name)
+    frame.sample_rate, frame.pts = stream.rate, 0
+    return [*stream.encode(frame), *stream.encode(None)]
+
+
+def encode(*tracks, format, codec, rate=RATE, video=False, retime=None, options=None, tags=None):
+    """A file with one audio track per argument. `retime(seconds)` moves a packet, or drops it."""
+    file = io.BytesIO()
+    with av.open(file, "w", format, options=options) as container:
+        container.metadata.update(tags or {})
+        picture = container.add_stream("mpeg4", 25, width=32, height=32) if video else None
+        streams = [
+            container.add_stream(codec, rate, layout=_layout(np.atleast_2d(track)))
+            for track in tracks
+        ]
+        for stream in streams:
+            stream.bit_rate = {"libopencore_amrnb": 12_200}.get(codec, 64_000)
+        if picture:
+            frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+            container.mux([*picture.encode(frame), *picture.encode(None)])
+        for stream, track in zip(streams, tracks, strict=True):
+            for packet in audio_packets(stream, track):
+                if retime:
+                    if (moved := retime(float(packet.pts * packet.time_base))) is None:
+                        continue
+                    packet.pts = packet.dts = round(moved / packet.time_base)
+                container.mux(packet)
+    return file.getvalue()
+
+
+def _layout(channels):
+    return {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(channels)]
+
+
+def flac(samples):
+    return encode(samples, format="flac", codec="flac")
+
+
+@cache
+def long_silence(hours):
+    """A small FLAC that holds hours."""
+    return encode(
+        np.zeros(round(hours * 3600 * 1000), np.float32), format="flac", codec="flac", rate=1000
+    )
+
+
+def decode(content, *, max_duration_s=np.inf, on_progress=lambda: None, **options):
+    """The samples, the warnings' codes and the recording."""
+    recording = FileSource(
+        io.BytesIO(content),
+        Options(**options),
+        max_duration_s=max_duration_s,
+        on_progress=on_progress,
+    )
+    samples = np.concatenate([np.zeros(0, np.float32), *recording.blocks()])
+    return samples, [notice.code for notice in recording.notices()], recording
+
+
+def difference_s(ours, theirs):
+    """The seconds, over all labels, in which two lists of segments disagree."""
+    times = np.arange(0, 120, 0.01)
+
+    def covered(segments, label):
+        own = [s for s in map(dict, segments) if s["label"] == label]
+        return sum(((times >= s["start"]) & (times < s["end"]) for s in own), 0 * times) > 0
+
+    return sum(np.sum(covered(ours, x) != covered(theirs, x)) for x in LABELS) / 100
