@@ -14,11 +14,10 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from earmark.processes.pool import ProcessPool
-from earmark.server.http.auth import Keys
+from earmark.server.http.auth import Keys, Origins
 from earmark.server.http.metrics import Metrics
 from earmark.server.http.middleware import RequestMiddleware
 from earmark.server.http.openapi import DESCRIPTION, complete_openapi
-from earmark.server.http.origins import Origins
 from earmark.server.http.problems import install_problem_handlers
 from earmark.server.http.routes import (
     batch_results,
@@ -45,7 +44,7 @@ def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Runtime]]:
         runtime = Runtime(settings, pool, metrics)
         yield {"runtime": runtime}
-        await anyio.to_thread.run_sync(runtime.batches.stop)
+        await anyio.to_thread.run_sync(runtime.store.stop)
         pool.close()
 
     app: FastAPI = FastAPIOffline(

@@ -45,7 +45,7 @@ class Metrics:
         )
         self.under_way = Gauge(
             "earmark_requests_under_way",
-            "Uploads, analyses and streams that hold a place.",
+            "Uploads, analyses and streams that hold a slot.",
             ["kind"],
             registry=registry,
             multiprocess_mode="livesum",

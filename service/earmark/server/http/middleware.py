@@ -11,9 +11,8 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from earmark.server.http.auth import Keys
+from earmark.server.http.auth import Keys, Origins
 from earmark.server.http.metrics import Metrics
-from earmark.server.http.origins import Origins
 from earmark.server.http.problems import problem
 
 _log = structlog.get_logger(__name__)

@@ -61,7 +61,7 @@ class _TextResponse(Response):
 
 
 class FileReply(StreamingResponse):
-    """Lets go of `held` once it is sent. With a request's place in it, that bounds the disk."""
+    """Lets go of `held` once it is sent. With a request's slot in it, that bounds the disk."""
 
     def __init__(
         self,

@@ -18,10 +18,10 @@ from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
 from earmark.processes.split import analyse_on_idle_cores
 from earmark.results import Analysis
-from earmark.server.http.limits.admission import Places
-from earmark.server.http.limits.scheduler import Turn, Turns
+from earmark.server.http.limits.admission import Admission
+from earmark.server.http.limits.scheduler import Scheduler, Turn
 from earmark.server.http.metrics import Metrics
-from earmark.server.http.store_link import BatchLink
+from earmark.server.http.store_connection import StoreConnection
 from earmark.server.http.stream_rounds import StreamRounds
 from earmark.settings import Settings
 
@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 
 
 async def in_own_thread(work: Callable[[], Result]) -> Result:
-    """For a request that holds a place. A stalled database can use up the shared threads."""
+    """For a request that holds a slot. A stalled database can use up the shared threads."""
     return await anyio.to_thread.run_sync(work, limiter=anyio.CapacityLimiter(1))
 
 
@@ -41,15 +41,15 @@ class Runtime:
         self.settings = settings
         self.bundle = pool.bundle
         self.metrics = metrics
-        self.batches = BatchLink(settings, pool.bundle)
+        self.store = StoreConnection(settings, pool.bundle)
         # Parsed, a large JSON body takes twenty times its size. So one is handled at a time.
-        self.large_body_turn = anyio.Lock()
+        self.large_body_lock = anyio.Lock()
         self.rounds = StreamRounds(metrics)
         self._pool = pool
-        self._turns = Turns(settings.concurrency)
+        self._scheduler = Scheduler(settings.concurrency)
         self._analyser: Analyser | None = None
-        self._places = {
-            protocol: Places(
+        self._admission = {
+            protocol: Admission(
                 size,
                 keys=len(settings.api_keys),
                 setting=f"EARMARK_MAX_{kind.upper()}",
@@ -62,10 +62,10 @@ class Runtime:
         }
 
     @contextmanager
-    def place(self, connection: HTTPConnection) -> Iterator[None]:
-        """Hold one of a bounded number of places, or refuse at once. For the event loop only."""
-        with self._places[connection.scope["type"]].hold(connection.state.owner) as place:
-            connection.state.place = place
+    def admit(self, connection: HTTPConnection) -> Iterator[None]:
+        """Hold one of a bounded number of slots, or refuse at once. For the event loop only."""
+        with self._admission[connection.scope["type"]].hold(connection.state.owner) as slot:
+            connection.state.slot = slot
             yield
 
     async def analyser(self) -> "Analyser":
@@ -135,7 +135,7 @@ class Runtime:
 
         while not left.is_set():
             try:
-                async with self._turns.taken(turn):
+                async with self._scheduler.taken(turn):
                     return await in_own_thread(attempt)
             except AbandonedError:
                 continue
@@ -165,4 +165,4 @@ async def _runtime(connection: HTTPConnection) -> Runtime:
     return runtime
 
 
-Running = Annotated[Runtime, Depends(_runtime)]
+RuntimeDep = Annotated[Runtime, Depends(_runtime)]

@@ -1,4 +1,4 @@
-"""Who may have a request under way. The places are bounded, and no client can keep them all."""
+"""Who may have a request under way. The slots are bounded, and no client can keep them all."""
 
 import time
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from prometheus_client import Gauge
 
 from earmark.server.http.problems import RequestError
 
-# A body that falls this far behind this rate gives way, but only when its place is needed.
+# A body that falls this far behind this rate gives way, but only when its slot is needed.
 LEAST_BYTES_PER_S, _LEEWAY_S = 16 << 10, 5.0
 
 
 @dataclass(eq=False)
-class Place:
+class Slot:
     owner: str
     awaiting_body: anyio.CancelScope | None = None
     _due: float = field(default_factory=lambda: time.monotonic() + _LEEWAY_S)
@@ -29,7 +29,7 @@ class Place:
         return self.awaiting_body is not None and self._due < time.monotonic()
 
 
-class Places:
+class Admission:
     """For the event loop only."""
 
     def __init__(self, size: int, *, keys: int, setting: str, gauge: Gauge) -> None:
@@ -39,27 +39,27 @@ class Places:
         self._reserve = -(-size // 4) if keys > 1 else 0
         self._setting = setting
         self._gauge = gauge
-        self._held: list[Place] = []
+        self._held: list[Slot] = []
 
     @contextmanager
-    def hold(self, owner: str) -> Iterator[Place]:
+    def hold(self, owner: str) -> Iterator[Slot]:
         """Refuses at once if there is no room."""
         if not self._has_room_for(owner):
             self._displace_a_trickle()
-        self._held.append(place := Place(owner))
+        self._held.append(slot := Slot(owner))
         try:
             with self._gauge.track_inprogress():
-                yield place
+                yield slot
         finally:
-            if place in self._held:
-                self._held.remove(place)
+            if slot in self._held:
+                self._held.remove(slot)
 
     def _has_room_for(self, owner: str) -> bool:
-        has_share = sum(place.owner == owner for place in self._held) >= max(1, self._share)
+        has_share = sum(slot.owner == owner for slot in self._held) >= max(1, self._share)
         return len(self._held) < self._size - has_share * self._reserve
 
     def _displace_a_trickle(self) -> None:
-        slow = next((place for place in self._held if place.trickles), None)
+        slow = next((slot for slot in self._held if slot.trickles), None)
         if not (slow and slow.awaiting_body):
             detail = f"The server is full. Try again shortly, or raise {self._setting}."
             raise RequestError("busy", detail)

@@ -28,7 +28,7 @@ class Turn:
     granted: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Turns:
+class Scheduler:
     """For the event loop only."""
 
     def __init__(self, size: int) -> None:

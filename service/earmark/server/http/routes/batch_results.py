@@ -16,11 +16,11 @@ from earmark.results import Analysis, ModelResult
 from earmark.server.batches.downloads import Delivery, zipped_results
 from earmark.server.batches.schemas import LARGEST_INDEX, Corrections, ItemState
 from earmark.server.edited_results import with_segments
-from earmark.server.http.limits.json_bodies import JsonRoute
+from earmark.server.http.limits.bodies import JsonRoute
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, attachment, reply
-from earmark.server.http.routes.batches import Owned
+from earmark.server.http.routes.batches import RepositoryDep
 
 router = APIRouter(
     prefix="/v1/batches",
@@ -49,7 +49,10 @@ Chosen = Annotated[ResultOptions, Query()]
 
 @router.get("/{id}/items/{index}", responses=FORMATTED | documented(409, 413, 415))
 def get_item(
-    id: str, index: Annotated[int, Path(ge=0, le=LARGEST_INDEX)], repository: Owned, query: Chosen
+    id: str,
+    index: Annotated[int, Path(ge=0, le=LARGEST_INDEX)],
+    repository: RepositoryDep,
+    query: Chosen,
 ) -> Response:
     """What `POST /v1/detect` gives for this item's file: its analysis, or its error."""
     analysis, delivery = _analysis(repository, id, index), _delivery(repository, id, query)
@@ -57,7 +60,7 @@ def get_item(
 
 
 @router.get("/{id}/results", response_class=StreamingResponse, responses={200: _ZIP})
-def download_results(id: str, repository: Owned, query: Chosen) -> StreamingResponse:
+def download_results(id: str, repository: RepositoryDep, query: Chosen) -> StreamingResponse:
     """A ZIP with one file per finished item, and `index.csv` with every item's state and totals."""
     return _zip_reply(repository, id, query, {})
 
@@ -68,7 +71,7 @@ def download_results(id: str, repository: Owned, query: Chosen) -> StreamingResp
     responses={200: _ZIP, **documented(400, 408, 409, 413, 415)},
 )
 def download_corrected_results(
-    id: str, body: Corrections, repository: Owned, query: Chosen
+    id: str, body: Corrections, repository: RepositoryDep, query: Chosen
 ) -> StreamingResponse:
     """The same ZIP, with other segments for the items that are listed. Nothing is stored."""
     corrected = {}
@@ -81,7 +84,7 @@ def download_corrected_results(
     return _zip_reply(repository, id, query, corrected)
 
 
-def _analysis(repository: Owned, batch_id: str, index: int) -> Analysis:
+def _analysis(repository: RepositoryDep, batch_id: str, index: int) -> Analysis:
     item, analysis = repository.item(batch_id, index)
     if item.error:
         raise RequestError(item.error.code, item.error.detail)
@@ -94,12 +97,15 @@ def _analysis(repository: Owned, batch_id: str, index: int) -> Analysis:
     return analysis
 
 
-def _delivery(repository: Owned, batch_id: str, query: ResultOptions) -> Delivery:
+def _delivery(repository: RepositoryDep, batch_id: str, query: ResultOptions) -> Delivery:
     return repository.delivery(batch_id).changed(query.format, query.model, query)
 
 
 def _zip_reply(
-    repository: Owned, batch_id: str, query: ResultOptions, corrected: Mapping[int, ModelResult]
+    repository: RepositoryDep,
+    batch_id: str,
+    query: ResultOptions,
+    corrected: Mapping[int, ModelResult],
 ) -> StreamingResponse:
     batch, delivery = repository.batch(batch_id), _delivery(repository, batch_id, query)
     chunks = zipped_results(

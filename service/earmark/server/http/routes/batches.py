@@ -28,13 +28,12 @@ from earmark.server.batches.schemas import (
     Order,
 )
 from earmark.server.batches.webhook_client import allowed_address, new_secret
-from earmark.server.http.limits.json_bodies import JsonRoute, json_body
-from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload, json_body
 from earmark.server.http.openapi import schema_named
 from earmark.server.http.problems import documented
 from earmark.server.http.routes.detect import FormatOptions
-from earmark.server.http.runtime import Running, in_own_thread
-from earmark.server.http.store_link import Linked
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.server.http.store_connection import NodeDep
 from earmark.settings import Settings
 from earmark.sources.files import display_name
 
@@ -66,11 +65,11 @@ _WAIT = "Answer once the batch is done, or after this many seconds."
 _WAITING_THREADS = anyio.CapacityLimiter(2)
 
 
-async def _repository(request: Request, node: Linked) -> BatchRepository:
+async def _repository(request: Request, node: NodeDep) -> BatchRepository:
     return node.repository(request.state.owner)
 
 
-Owned = Annotated[BatchRepository, Depends(_repository)]
+RepositoryDep = Annotated[BatchRepository, Depends(_repository)]
 
 
 class BatchOptions(FormatOptions):
@@ -106,9 +105,9 @@ async def create_batch(
     request: Request,
     response: Response,
     query: Annotated[BatchOptions, Query()],
-    runtime: Running,
-    node: Linked,
-    repository: Owned,
+    runtime: RuntimeDep,
+    node: NodeDep,
+    repository: RepositoryDep,
     idempotency_key: Annotated[
         str | None,
         Header(
@@ -120,7 +119,7 @@ async def create_batch(
     settings, key = runtime.settings, _unquoted(idempotency_key or "")
     order = query.order(settings)
     plan_models(runtime.bundle.manifest, order.options)
-    with runtime.place(request):
+    with runtime.admit(request):
         draft_id = await in_own_thread(partial(repository.begin, order))
         try:
             if request.headers.get("content-type", "").lower().startswith("application/json"):
@@ -153,7 +152,7 @@ async def create_batch(
 
 @router.get("")
 def list_batches(
-    repository: Owned,
+    repository: RepositoryDep,
     cursor: Annotated[str | None, Query(pattern="^[0-9a-f]{32}$")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> BatchPage:
@@ -165,7 +164,7 @@ def list_batches(
 async def get_batch(
     id: str,
     request: Request,
-    repository: Owned,
+    repository: RepositoryDep,
     offset: Annotated[
         int, Query(ge=0, le=LARGEST_INDEX, description="The first item to list.")
     ] = 0,
@@ -180,7 +179,7 @@ async def get_batch(
 
 
 @router.patch("/{id}", responses=documented(400, 404, 408, 413))
-def rename_batch(id: str, change: BatchChange, repository: Owned) -> Batch:
+def rename_batch(id: str, change: BatchChange, repository: RepositoryDep) -> Batch:
     """Give the batch another name, or with null none."""
     repository.rename(id, _batch_name(change.name))
     return repository.batch(id)
@@ -189,8 +188,8 @@ def rename_batch(id: str, change: BatchChange, repository: Owned) -> Batch:
 @router.post("/{id}/retry", responses=documented(404))
 def retry_batch(
     id: str,
-    node: Linked,
-    repository: Owned,
+    node: NodeDep,
+    repository: RepositoryDep,
     index: Annotated[
         list[Annotated[int, Field(ge=0, le=LARGEST_INDEX)]] | None,
         Query(description="Only these items. Repeatable."),
@@ -203,14 +202,14 @@ def retry_batch(
 
 
 @router.post("/{id}/cancel", responses=documented(404))
-def cancel_batch(id: str, repository: Owned) -> Batch:
+def cancel_batch(id: str, repository: RepositoryDep) -> Batch:
     """Cancel the items that have not ended, and keep the results of the others."""
     repository.cancel(id)
     return repository.batch(id)
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))
-def delete_batch(id: str, repository: Owned) -> None:
+def delete_batch(id: str, repository: RepositoryDep) -> None:
     """Cancel the batch, and remove its uploads and results. Sources and recordings stay."""
     repository.delete(id)
 

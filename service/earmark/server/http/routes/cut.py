@@ -9,11 +9,11 @@ from pydantic import Field
 
 from earmark.cutting.options import CutOptions
 from earmark.exports.text import stem
-from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FileReply, attachment
-from earmark.server.http.runtime import Running
+from earmark.server.http.runtime import RuntimeDep
 from earmark.settings import MEGABYTE
 from earmark.sources.files import display_name
 
@@ -66,7 +66,9 @@ class CutQuery(CutOptions):
     responses=_REPLY | documented(400, 401, 408, 413, 415, 422, 503, 507),
     openapi_extra={"requestBody": _BODY},
 )
-async def cut(request: Request, query: Annotated[CutQuery, Query()], runtime: Running) -> Response:
+async def cut(
+    request: Request, query: Annotated[CutQuery, Query()], runtime: RuntimeDep
+) -> Response:
     """New audio from one file: with a label kept or removed, as clips, or split into songs.
 
     A label file in the field `segments` replaces detection. Its name's suffix gives its format.
@@ -80,7 +82,7 @@ async def cut(request: Request, query: Annotated[CutQuery, Query()], runtime: Ru
     most = settings.max_upload_bytes
     # No file has a name on disk, so not even a crash can leave one behind.
     with ExitStack() as until_sent, ExitStack() as until_cut:
-        until_sent.enter_context(runtime.place(request))
+        until_sent.enter_context(runtime.admit(request))
         output = until_sent.enter_context(tempfile.TemporaryFile())
         source, labels = (until_cut.enter_context(tempfile.TemporaryFile()) for _ in range(2))
         upload = Upload(

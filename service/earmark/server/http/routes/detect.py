@@ -13,11 +13,11 @@ from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
 from earmark.processes.messages import Job
-from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import UPLOAD_BODY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, reply
-from earmark.server.http.runtime import Running, in_own_thread
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
 from earmark.sources.files import display_name
 
 router = APIRouter(prefix="/v1", tags=["detection"])
@@ -56,7 +56,7 @@ class ModelList(BaseModel):
     openapi_extra={"requestBody": UPLOAD_BODY},
 )
 async def detect(
-    request: Request, query: Annotated[DetectOptions, Query()], runtime: Running
+    request: Request, query: Annotated[DetectOptions, Query()], runtime: RuntimeDep
 ) -> Response:
     """Find the segments of one audio or video file, sent as the field `file` or as the raw body."""
     settings = runtime.settings
@@ -65,7 +65,7 @@ async def detect(
         settings.max_upload_bytes, settings.max_upload_bytes, 1, settings.upload_timeout_s
     )
     # The file has no name on disk, so not even a crash can leave it behind.
-    with runtime.place(request), tempfile.TemporaryFile() as file:
+    with runtime.admit(request), tempfile.TemporaryFile() as file:
         upload = Upload("file", limits, lambda _: nullcontext(file))
         await upload.receive(request, raw_allowed=True)
         file.flush()
@@ -75,7 +75,7 @@ async def detect(
 
 
 @router.get("/models", responses=documented(401))
-async def list_models(runtime: Running) -> ModelList:
+async def list_models(runtime: RuntimeDep) -> ModelList:
     """The models of the bundle in use, best first."""
     entries = runtime.bundle.manifest.models
     return ModelList(

@@ -14,10 +14,10 @@ from earmark.exports.timecode import TimecodeOptions
 from earmark.options import MAX_SECONDS, Options, PerLabel
 from earmark.results import Analysis, Segment
 from earmark.server.edited_results import checked
-from earmark.server.http.limits.json_bodies import JsonRoute
+from earmark.server.http.limits.bodies import JsonRoute
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, reply
-from earmark.server.http.runtime import Running, in_own_thread
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
 
 router = APIRouter(
     prefix="/v1",
@@ -56,7 +56,7 @@ class ExportOptions(TimecodeOptions):
 
 
 @router.post("/segments", response_model=SegmentList)
-async def cut_segments(body: LabelScores, runtime: Running) -> Response:
+async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
     """The segments that `POST /v1/detect` would give with this threshold and these rules."""
     numbers = body.model_dump(
         include={"threshold", "min_duration", "min_gap", "pad", "max_segment"}, exclude_none=True

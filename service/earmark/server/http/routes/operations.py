@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.errors import EarmarkError, StoreError
 from earmark.server.http.problems import documented
-from earmark.server.http.runtime import Running, in_own_thread
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
 
 router = APIRouter(tags=["operations"])
 
@@ -33,26 +33,26 @@ async def check_health() -> Health:
 
 
 @router.get("/readyz", responses=documented(503))
-async def check_readiness(runtime: Running) -> Health:
+async def check_readiness(runtime: RuntimeDep) -> Health:
     """503 while this server cannot reach its database or its audio storage, or cannot analyse."""
-    link, settings = runtime.batches, runtime.settings
-    if not (link.is_open or settings.database_url):
+    store, settings = runtime.store, runtime.settings
+    if not (store.is_open or settings.database_url):
         # A server without a writable data folder may be meant for single requests alone.
-        return Health() if link.is_opening else Health(status="degraded", faults=[StoreError.code])
-    status = await link.status()
-    await link.check_machine()
+        return Health() if store.is_opening else Health(status="degraded", faults=[StoreError.code])
+    status = await store.status()
+    await store.check_machine()
     faults = sorted({*status.waiting_items, *status.faulty_workers})
     return Health(status="degraded" if faults else "ok", faults=faults)
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=documented(401))
-async def get_metrics(runtime: Running) -> PlainTextResponse:
+async def get_metrics(runtime: RuntimeDep) -> PlainTextResponse:
     """Prometheus metrics."""
-    link, status, ready = runtime.batches, None, False
-    await link.wait_for_first_try(_OPENING_S)
+    store, status, ready = runtime.store, None, False
+    await store.wait_for_first_try(_OPENING_S)
     with contextlib.suppress(EarmarkError):  # the other metrics matter most during an outage
-        status = await link.status()
-        await link.check_machine()
+        status = await store.status()
+        await store.check_machine()
         ready = True
     text = await in_own_thread(lambda: runtime.metrics.render(status, ready=ready))
     return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)

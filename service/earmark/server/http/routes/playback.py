@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.errors import InvalidOptionError, TooLongError
 from earmark.options import MAX_SECONDS
-from earmark.server.http.limits.uploads import Limits, Upload
+from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import BINARY, schema_named
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FileReply
-from earmark.server.http.runtime import Running, Runtime
+from earmark.server.http.runtime import Runtime, RuntimeDep
 
 router = APIRouter(prefix="/v1", tags=["editing"])
 
@@ -52,7 +52,7 @@ class Stretch(BaseModel):
     openapi_extra={"requestBody": _BODY},
 )
 async def playback(
-    request: Request, stretch: Annotated[Stretch, Query()], runtime: Running
+    request: Request, stretch: Annotated[Stretch, Query()], runtime: RuntimeDep
 ) -> Response:
     """The sound of an upload from `start` to `end`, as WAV. Nothing is kept."""
     settings = runtime.settings
@@ -62,7 +62,7 @@ async def playback(
         upload = Upload(
             "file", Limits(most, most, 1, settings.upload_timeout_s), lambda _: nullcontext(file)
         )
-        with runtime.place(request):
+        with runtime.admit(request):
             await upload.receive(request, raw_allowed=True)
         return await sound_reply(request, runtime, file, stretch.start, stretch.end)
 
@@ -83,7 +83,7 @@ async def sound_reply(
 
     _check(start, end, runtime.settings.max_duration_s)
     with ExitStack() as held:
-        held.enter_context(runtime.place(request))
+        held.enter_context(runtime.admit(request))
         sound = held.enter_context(tempfile.TemporaryFile())
         await runtime.run(request, Excerpt(start, end, track, channel), file, sound)
         return FileReply(sound, held.pop_all(), media_type="audio/wav")

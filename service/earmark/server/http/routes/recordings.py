@@ -26,13 +26,13 @@ from earmark.exports.tables import csv_text
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import MAX_SECONDS, Options
 from earmark.results import Segment
-from earmark.server.http.limits.json_bodies import JsonRoute
+from earmark.server.http.limits.bodies import JsonRoute
 from earmark.server.http.openapi import schema_named
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, attachment, reply
 from earmark.server.http.routes.playback import SOUND, sound_reply
-from earmark.server.http.runtime import Running, in_own_thread
-from earmark.server.http.store_link import Linked
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.server.http.store_connection import NodeDep
 
 if TYPE_CHECKING:
     from earmark.archive.records import Stored
@@ -123,7 +123,7 @@ class CorrectedSegments(BaseModel):
         return [Segment(**dict(segment)) for segment in self.segments]
 
 
-def _archive(request: Request, node: Linked) -> Archive:
+def _archive(request: Request, node: NodeDep) -> Archive:
     from earmark.archive.tenant import Archive
 
     return Archive(node.store.engine, request.state.owner)
@@ -213,7 +213,7 @@ async def get_recording_audio(
     id: str,
     query: Annotated[AudioQuery, Query()],
     request: Request,
-    runtime: Running,
+    runtime: RuntimeDep,
     archive: Owned,
 ) -> Response:
     """The sound from `start` to `end`, exact in time, read from where the file lies."""
@@ -228,7 +228,7 @@ async def get_recording_audio(
         def open_file() -> BinaryIO:
             return opened.enter_context(open_audio(stored))
 
-        with runtime.place(request):  # an object in a bucket is fetched onto the disk
+        with runtime.admit(request):  # an object in a bucket is fetched onto the disk
             file = await in_own_thread(open_file)
         return await sound_reply(
             request, runtime, file, start, end, track=part.track, channel=part.channel

@@ -14,7 +14,7 @@ from earmark.errors import EarmarkError, InvalidOptionError, TooLargeError, TooL
 from earmark.options import Options, describe_errors
 from earmark.server.http.auth import KEY_PROTOCOL
 from earmark.server.http.problems import RequestError
-from earmark.server.http.runtime import Running, Runtime
+from earmark.server.http.runtime import Runtime, RuntimeDep
 
 router = APIRouter()
 
@@ -43,13 +43,13 @@ class _ErrorEvent(BaseModel):
 
 
 @router.websocket("/v1/stream")
-async def stream(socket: WebSocket, runtime: Running) -> None:
+async def stream(socket: WebSocket, runtime: RuntimeDep) -> None:
     protocols = socket.scope["subprotocols"]
     # Accepted before any check, because a browser shows a close reason but no refused handshake.
     await socket.accept(next((p for p in protocols if p.startswith(KEY_PROTOCOL)), None))
     with contextlib.suppress(WebSocketDisconnect, TimeoutError):
         try:
-            with runtime.place(socket), runtime.rounds.counting():
+            with runtime.admit(socket), runtime.rounds.counting():
                 await _listen(socket, runtime)
             await socket.close()
         except EarmarkError as error:

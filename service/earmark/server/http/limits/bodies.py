@@ -1,19 +1,28 @@
-"""Request bodies, streamed straight into files within limits."""
+"""Request bodies within limits: uploads, streamed straight into files, and JSON.
+
+FastAPI would read any size, and parse it on the event loop.
+"""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+import json
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
 
 import anyio
 import anyio.to_thread
-from fastapi import Request
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+from pydantic import TypeAdapter, ValidationError
 
 from earmark.errors import InvalidOptionError, TooLargeError
-from earmark.server.http.limits.admission import LEAST_BYTES_PER_S, Place
+from earmark.options import describe_errors
+from earmark.server.http.limits.admission import LEAST_BYTES_PER_S, Slot
 from earmark.server.http.problems import RequestError
+from earmark.server.http.runtime import Runtime, in_own_thread
 from earmark.settings import MEGABYTE
 from earmark.sources.files import display_name
 
@@ -24,6 +33,15 @@ _WRITE_BYTES = 1 << 20
 _PART_OVERHEAD = 16 << 10
 _UNNAMED = "upload"
 _FORM_ADVICE = "Let your HTTP client build the form, and set no Content-Type yourself."
+
+Body = TypeVar("Body")
+
+MOST_MB = 16
+# A value takes far more memory than the two bytes that can spell it.
+_MOST_VALUES, _MOST_CONTAINERS = 4_000_000, 400_000
+# Each unknown field becomes an error of about a kilobyte.
+_MOST_FIELDS = 2000
+_ADVICE = "Leave out what is not needed, such as scores, or send it in parts."
 
 
 @dataclass(frozen=True)
@@ -42,7 +60,7 @@ async def body_chunks(
         raise refusal
     stream, size, received = request.stream(), 0, 0
     gathered: list[bytes] = []
-    while (chunk := await _next_chunk(stream, request.state.place, stall_s)) is not None:
+    while (chunk := await _next_chunk(stream, request.state.slot, stall_s)) is not None:
         gathered.append(chunk)
         size += len(chunk)
         received += len(chunk)
@@ -54,12 +72,12 @@ async def body_chunks(
     yield b"".join(gathered)
 
 
-async def _next_chunk(stream: AsyncIterator[bytes], place: Place, stall_s: float) -> bytes | None:
-    with anyio.move_on_after(stall_s) as place.awaiting_body:
+async def _next_chunk(stream: AsyncIterator[bytes], slot: Slot, stall_s: float) -> bytes | None:
+    with anyio.move_on_after(stall_s) as slot.awaiting_body:
         chunk = await anext(stream, None)
-    scope, place.awaiting_body = place.awaiting_body, None
+    scope, slot.awaiting_body = slot.awaiting_body, None
     if not scope.cancel_called:
-        place.count_received(len(chunk or b""))
+        slot.count_received(len(chunk or b""))
         return chunk
     if anyio.current_time() >= scope.deadline:
         detail = f"No data came for {stall_s:g} s. Send the request again."
@@ -216,3 +234,73 @@ class Upload:
 
 def _text(header_value: str | None) -> str:
     return display_name((header_value or "").encode("latin-1"))
+
+
+@asynccontextmanager
+async def json_body(request: Request, schema: TypeAdapter[Body]) -> AsyncIterator[Body]:
+    """The caller holds a slot, and does the work on the body within this block."""
+    runtime: Runtime = request.state.runtime
+    chunks = body_chunks(
+        request,
+        most=MOST_MB * MEGABYTE,
+        refusal=TooLargeError(f"The body is over {MOST_MB} MB. {_ADVICE}"),
+        stall_s=runtime.settings.upload_timeout_s,
+    )
+    body = b"".join([chunk async for chunk in chunks])
+    async with runtime.large_body_lock if len(body) > MEGABYTE else nullcontext():
+        yield await in_own_thread(partial(_parsed, body, schema))
+
+
+def _parsed(body: bytes, schema: TypeAdapter[Body]) -> Body:
+    if body.count(b",") > _MOST_VALUES or body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
+        raise TooLargeError(
+            f"The body has over {_MOST_VALUES:,} values, or over {_MOST_CONTAINERS:,} objects "
+            f"and lists. {_ADVICE}"
+        )
+    if body.count(b":") > _MOST_FIELDS:
+        with suppress(ValueError, RecursionError):  # Pydantic explains those
+            json.loads(body, object_pairs_hook=_count_fields, parse_int=len, parse_float=len)
+    try:
+        return schema.validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        if (errors := error.errors())[0]["type"] == "json_invalid":
+            detail = f"{errors[0]['msg']}. Send the body as JSON in UTF-8."
+        else:
+            detail = describe_errors(
+                {**e, "loc": [f"{p!s:.80}" for p in e["loc"]]} for e in errors[:5]
+            )
+    raise InvalidOptionError(detail)
+
+
+def _count_fields(fields: list[tuple[str, object]]) -> None:
+    if len(fields) > _MOST_FIELDS:
+        raise TooLargeError(f"An object has over {_MOST_FIELDS:,} fields. {_ADVICE}")
+
+
+class _ParsedRequest(Request):
+    parsed: object
+
+    async def body(self) -> bytes:
+        return b"JSON without the Content-Type application/json"  # FastAPI quotes it if so
+
+    async def json(self) -> object:
+        return self.parsed
+
+
+class JsonRoute(APIRoute):
+    """Hands FastAPI a body that is parsed and checked already. Other routes are left alone."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        if not self.body_field:
+            return handle
+        model: Any = self.body_field.field_info.annotation
+        schema: TypeAdapter[object] = TypeAdapter(model)
+
+        async def handle_bounded(request: Request) -> Response:
+            parsed = _ParsedRequest(request.scope, request.receive)
+            with request.state.runtime.admit(request):
+                async with json_body(request, schema) as parsed.parsed:
+                    return await handle(parsed)
+
+        return handle_bounded

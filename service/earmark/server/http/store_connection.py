@@ -59,7 +59,7 @@ class _Probe(Generic[Result]):
             answer.set_exception(error)
 
 
-class BatchLink:
+class StoreConnection:
     def __init__(self, settings: Settings, bundle: Bundle) -> None:
         self._node: Node | None = None
         self._shared_database = bool(settings.database_url)
@@ -128,8 +128,8 @@ class BatchLink:
 
 
 async def _node(connection: HTTPConnection) -> Node:
-    link: BatchLink = connection.state.runtime.batches
-    return await link.reached()
+    store: StoreConnection = connection.state.runtime.store
+    return await store.reached()
 
 
-Linked = Annotated[Node, Depends(_node)]
+NodeDep = Annotated[Node, Depends(_node)]
