@@ -206,7 +206,8 @@ def main() -> None:
             for name in given.only or parts:
                 text = f"{parts[name](work, stores, sound, given.scale)}\n\n{machine()}."
                 if given.scale == 1:
-                    publish("archive.md", name, text)
+                    page = "reliability.md" if name == "kills" else "benchmarks.md"
+                    publish(page, f"archive-{name}", text)
                 else:
                     print(text, end="\n\n", flush=True)
         finally:

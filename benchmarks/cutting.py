@@ -104,10 +104,10 @@ def main() -> None:
             version = run("ffmpeg", "-version").split()[2]
             found = speed(work, args.minutes, args.rounds)
             method = f"{machine()}, ffmpeg {version}. Rounds: {args.rounds}."
-            publish("cutting.md", "cut-speed", f"{found}\n\n{method}")
+            publish("benchmarks.md", "cut-speed", f"{found}\n\n{method}")
         if args.only != "speed":
             run(*FFMPEG, "-i", work / "original.wav", *ENCODERS["mp3"], work / "show.mp3")
-            publish("cutting.md", "cut-memory", memory(work, args.minutes))
+            publish("benchmarks.md", "cut-memory", memory(work, args.minutes))
 
 
 if __name__ == "__main__":

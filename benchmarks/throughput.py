@@ -14,6 +14,7 @@ from benchmarks.rig import EARMARK, Node, Server, in_turns, run, shows, wait_for
 
 FILES, FEW, ROUNDS = 64, 4, 3
 FILE_S = 120
+DAILY_HOURS = 100_000
 
 
 def run_batch(server: Server, file: Path, count: int, **options: str) -> None:
@@ -53,7 +54,18 @@ def against_command(work: Path, file: Path) -> list[list[str]]:
     return rows
 
 
-def scaling(work: Path, file: Path, url: str) -> list[list[str]]:
+def capacity(worker_speed: float, database_s: float, api_s: float) -> str:
+    """Cores for DAILY_HOURS, from a worker's times real time and the processor time per item."""
+    speed = DAILY_HOURS / 24
+    cores = {
+        "Workers": speed / worker_speed,
+        "PostgreSQL": speed / FILE_S * database_s,
+        "Servers": speed / FILE_S * api_s,
+    }
+    return table(["Part", "Busy cores"], [[part, f"{n:.1f}"] for part, n in cores.items()])
+
+
+def scaling(work: Path, file: Path, url: str) -> tuple[list[list[str]], str]:
     """One worker and two take turns. Each has had a short batch before it is timed."""
     shared = {"database_url": url, "batch_concurrency": 0}
     with ExitStack() as stack:
@@ -80,17 +92,16 @@ def scaling(work: Path, file: Path, url: str) -> list[list[str]]:
                 in_database.append(cpu_s([p for p in database if p.is_running()]) - before[0])
                 in_api.append(cpu_s(server.family()) - before[1])
     one_s, two_s, database_s, api_s = map(statistics.median, (alone, together, in_database, in_api))
-    return [
-        [
-            "One worker on one core, PostgreSQL, `tcn`",
-            f"{FILES * FILE_S / one_s:.0f} times real time",
-        ],
+    speed = FILES * FILE_S / one_s
+    rows = [
+        ["One worker on one core, PostgreSQL, `tcn`", f"{speed:.0f} times real time"],
         ["Two such workers against one", f"{one_s / two_s:.2f} times as fast"],
         [
             "Processor time per item in PostgreSQL, and in the API with polling",
             f"{1000 * database_s / FILES:.0f} ms and {1000 * api_s / FILES:.0f} ms",
         ],
     ]
+    return rows, capacity(speed, database_s / FILES, api_s / FILES)
 
 
 def main() -> None:
@@ -101,8 +112,10 @@ def main() -> None:
         work = Path(temporary)
         samples = shows(args.material, FILE_S // 60)
         file = write_audio(work / "show.mp3", samples, stereo_rate=44_100)
-        rows = [*against_command(work, file), *scaling(work, file, args.database_url)]
-    publish("benchmarks.md", "throughput", with_machine(table(["Measure", "Found"], rows)))
+        rows = against_command(work, file)
+        scaled, cores = scaling(work, file, args.database_url)
+    publish("benchmarks.md", "throughput", with_machine(table(["Measure", "Found"], rows + scaled)))
+    publish("benchmarks.md", "capacity", cores)
 
 
 if __name__ == "__main__":
