@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -13,6 +13,8 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 
 from earmark.errors import InvalidOptionError
@@ -71,6 +73,17 @@ _Limit = Annotated[
 ]
 
 
+def _number_or_all(given: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """One finding, where Pydantic would give one for each type."""
+    try:
+        return validate(given.strip().lower() if isinstance(given, str) else given)
+    except ValidationError as error:
+        raise ValueError("Give a track's number, counted from 0, or all") from error
+
+
+TrackChoice = Annotated[Annotated[int, Field(ge=0)] | Literal["all"], WrapValidator(_number_or_all)]
+
+
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -92,8 +105,8 @@ class Options(BaseModel):
     """Analyse from this second on. Times stay those of the whole file."""
     end: float | None = Field(None, gt=0, le=MAX_SECONDS)
     """Analyse up to this second."""
-    track: int | None = Field(None, ge=0)
-    """Which audio track, counted from 0. Without it, the first."""
+    track: TrackChoice | None = None
+    """Which audio track, counted from 0, or `all` for their mix. Without it, a player's choice."""
     channel: int | None = Field(None, ge=0)
     """Which channel, counted from 0. Without it, the channels are mixed."""
     scores: bool = False

@@ -12,15 +12,7 @@ from earmark.audio.repairs import Repairs
 from earmark.audio.track import Track
 from earmark.errors import InvalidOptionError, NotAudioError, TooLongError, UndecodableError
 from earmark.options import Options
-from support.media import RATE, decode, encode, flac, long_silence, tone, wav
-
-
-def pitch_hz(samples):
-    return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
-
-
-def onset_s(samples, after_s=0):
-    return after_s + np.flatnonzero(np.abs(samples[round(after_s * RATE) :]) > 0.2)[0] / RATE
+from support.media import RATE, decode, encode, flac, long_silence, onset_s, pitch_hz, tone, wav
 
 
 def late_beep(seconds=12, at_s=10, rate=RATE):

@@ -38,6 +38,14 @@ def tone(seconds, hz=440, rate=RATE):
     return (0.5 * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype("f4")
 
 
+def pitch_hz(samples):
+    return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
+
+
+def onset_s(samples, after_s=0):
+    return after_s + np.flatnonzero(np.abs(samples[round(after_s * RATE) :]) > 0.2)[0] / RATE
+
+
 def resampled(samples, rate):
     return samples if rate == RATE else soxr.resample(samples, RATE, rate)
 
@@ -62,22 +70,30 @@ def audio_packets(stream, channels):
     return [*stream.encode(frame), *stream.encode(None)]
 
 
-def encode(*tracks, format, codec, rate=RATE, video=False, retime=None, options=None, tags=None):
-    """A file with one audio track per argument. `retime(seconds)` moves a packet, or drops it."""
+def encode(
+    *tracks, format, codec, rate=RATE, video=False, retime=None, options=None, tags=None, flags=()
+):
+    """A file with one audio track per argument. `retime(seconds)` moves a packet, or drops it.
+
+    `rate` and `retime` may be lists, with one for each track. `flags` are the tracks' dispositions.
+    """
+    rates, retimes = (x if isinstance(x, list) else [x] * len(tracks) for x in (rate, retime))
     file = io.BytesIO()
     with av.open(file, "w", format, options=options) as container:
         container.metadata.update(tags or {})
         picture = container.add_stream("mpeg4", 25, width=32, height=32) if video else None
         streams = [
             container.add_stream(codec, rate, layout=_layout(np.atleast_2d(track)))
-            for track in tracks
+            for track, rate in zip(tracks, rates, strict=True)
         ]
+        for stream, flag in zip(streams, flags, strict=False):
+            stream.disposition = flag
         for stream in streams:
             stream.bit_rate = {"libopencore_amrnb": 12_200}.get(codec, 64_000)
         if picture:
             frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
             container.mux([*picture.encode(frame), *picture.encode(None)])
-        for stream, track in zip(streams, tracks, strict=True):
+        for stream, track, retime in zip(streams, tracks, retimes, strict=True):
             for packet in audio_packets(stream, track):
                 if retime:
                     if (moved := retime(float(packet.pts * packet.time_base))) is None:

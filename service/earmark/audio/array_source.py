@@ -22,7 +22,7 @@ class ArraySource(Source):
 
     def __init__(self, arrays: Iterable[object], sample_rate: object, options: Options) -> None:
         super().__init__(options)
-        if options.track:
+        if options.track not in (None, 0, "all"):
             raise InvalidOptionError("An array has only track 0. Leave `track` out.")
         self._arrays = arrays
         self._rate = _checked_rate(sample_rate)

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from earmark.audio.ogg import Links
-from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError, UnreadableFileError
+from earmark.errors import NotAudioError, UnreadableFileError
 
 # Playlists (HLS, ffconcat) are left out: they would make FFmpeg open other files.
 _FORMATS = (
@@ -27,21 +27,39 @@ _PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 class _Input:
     """A file as FFmpeg sees it: without a name, so that only its content decides the format.
 
+    It keeps a position of its own, so several containers can be open on one file.
     A read that fails is a fault of the machine, and must not pass for damage in the file.
     """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self._seekable = file.seekable()
+        self._position = 0
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_CUR:
+            offset, whence = self._position + offset, io.SEEK_SET
+        self._position = self._file.seek(offset, whence)
+        return self._position
 
     def read(self, size: int) -> bytes:
         try:
-            return self._file.read(size)
+            if self._seekable:
+                self._file.seek(self._position)
+            data = self._file.read(size)
         except OSError as error:
             raise UnreadableFileError(
                 f"Reading the file failed: {error.strerror or error}. "
                 "Check the disk or the network that holds it, and try again."
             ) from error
+        self._position += len(data)
+        return data
 
 
 def open_container(file: BinaryIO) -> InputContainer:
@@ -55,7 +73,6 @@ def input_of(file: BinaryIO, *, by_link: bool) -> tuple[_Input | Links, dict[str
         return Links(_Input(file).read), _OPTIONS | _PIPE_OPTIONS
     if not file.seek(0, io.SEEK_END):
         raise NotAudioError("The file is empty. Check that it was saved or copied completely.")
-    file.seek(0)
     head = _head(file)
     if by_link and head.startswith(b"OggS"):
         return Links(_Input(file).read), _OPTIONS
@@ -73,23 +90,6 @@ def open_input(source: _Input | Links, options: dict[str, str]) -> InputContaine
             "Send the recording itself, such as WAV, MP3, FLAC, M4A, Ogg, MP4 or MKV, "
             "and not a playlist, an archive or a web page."
         ) from error
-
-
-def choose_track(container: InputContainer, track: int) -> av.AudioStream:
-    tracks = container.streams.audio
-    if not tracks:
-        raise NotAudioError("This file has no audio track. Send a file that has sound.")
-    if track >= len(tracks):
-        raise InvalidOptionError(
-            f"There is no track {track}: this file has {len(tracks)}, counted from 0. "
-            f"Choose a track from 0 to {len(tracks) - 1}."
-        )
-    stream = tracks[track]
-    if stream.codec_context is None:
-        raise UndecodableError(
-            f"Track {track} uses a codec that Earmark cannot decode. Convert it to WAV or FLAC."
-        )
-    return stream
 
 
 def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
@@ -110,13 +110,7 @@ def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
 
 def _head(file: BinaryIO) -> bytes:
     """The first 12 bytes, or none of a pipe."""
-    if not file.seekable():
-        return b""
-    position = file.tell()
-    file.seek(0)
-    head = _Input(file).read(12)
-    file.seek(position)
-    return head
+    return _Input(file).read(12) if file.seekable() else b""
 
 
 def origin_s(container: InputContainer) -> float:
@@ -127,7 +121,7 @@ def origin_s(container: InputContainer) -> float:
 def proves_longer_than(file: BinaryIO, track: int, limit_s: float) -> bool:
     """Whether the packets reach past the limit. Nothing is decoded, so this is quick."""
     with open_container(file) as container, contextlib.suppress(av.FFmpegError, OSError):
-        stream = choose_track(container, track)
+        stream = container.streams.audio[track]
         return any(end_s > limit_s for end_s in _packet_ends_s(container, stream, limit_s))
     return False
 

@@ -1,8 +1,9 @@
-"""One file's sound track as a source of blocks."""
+"""A file's sound track, or the mix of all, as a source of blocks."""
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from typing import BinaryIO
 
 import av
@@ -11,11 +12,13 @@ import numpy as np
 from earmark.arrays import Floats
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, FrameConverter
+from earmark.audio.mix import mixed
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
+from earmark.audio.track_choice import other_tracks, other_tracks_notice
 from earmark.audio.video import frame_rate_of, timecode_of
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, to_samples
-from earmark.errors import UndecodableError
+from earmark.errors import InvalidOptionError, UndecodableError
 from earmark.options import Options
 from earmark.results import Notice
 from earmark.sources.files import open_file
@@ -45,44 +48,27 @@ class FileSource(Source):
         )
         self._file = file
         self._to_the_bit = to_the_bit
-        self._tracks = 0
+        self._unheard: list[Notice] = []
 
     def notices(self) -> list[Notice]:
-        notices = super().notices()
-        if self._options.track is None and self._tracks > 1:
-            detail = (
-                f"This file has {self._tracks} audio tracks, and track 0 was analysed. "
-                "The option `track` chooses another."
-            )
-            notices.append(Notice(code="other_tracks", detail=detail))
-        return notices
+        return super().notices() + self._unheard
 
     def _converted(self) -> Iterator[Floats]:
-        self._refuse_if_plainly_too_long()
-        with Track(self._file, self._options.track or 0, self._repairs) as track:
-            container = track.container
-            self._tracks = len(container.streams.audio)
-            self.codec = track.decoder.codec.canonical_name
-            self.frame_rate, self.timecode = frame_rate_of(container), timecode_of(container)
-            skipped_s = track.skip_towards(
-                self._options.start - _RESAMPLER_RUN_UP_S, self._on_progress
-            )
-            converter: FrameConverter | None = None
-            for item in track.items():
-                if isinstance(item, float):
-                    if converter:
-                        yield from converter.blocks(last=True)
-                    converter = None
-                    yield from _silence(to_samples(item))
-                    continue
-                if not (converter and converter.accept(item)):
-                    if converter:
-                        yield from converter.blocks(last=True)
-                    converter, skipped_s = self._converter_for(item, skipped_s), 0.0
-                if converter.has_block:
-                    yield from converter.blocks()
-            if converter:
-                yield from converter.blocks(last=True)
+        with ExitStack() as stack:
+            main = stack.enter_context(Track(self._file, self._options.track, self._repairs))
+            self.codec = main.decoder.codec.canonical_name
+            self.frame_rate = frame_rate_of(main.container)
+            self.timecode = timecode_of(main.container)
+            tracks = [main]
+            for number in self._others_to_mix(main):
+                tracks.append(stack.enter_context(Track(self._file, number, self._repairs)))
+            for track in tracks:
+                self._refuse_if_plainly_too_long(track)
+            if len(tracks) == 1:
+                yield from self._blocks_of(main, is_main=True, pass_over=self._pass_over)
+            else:
+                each = [self._blocks_of(t, is_main=t is main, pass_over=_silence) for t in tracks]
+                yield from mixed(each, self._report)
         if not self.sample_rate:
             raise UndecodableError(
                 "The audio track is empty or too damaged to decode, or its sample rate is outside "
@@ -90,7 +76,56 @@ class FileSource(Source):
                 "Check that the file plays, and export it again."
             )
 
-    def _refuse_if_plainly_too_long(self) -> None:
+    def _others_to_mix(self, main: Track) -> list[int]:
+        if not (others := other_tracks(main.container, main.number)):
+            return []
+        if self._options.track is None:
+            self._unheard = [other_tracks_notice(main.container, main.number, others)]
+        if self._options.track != "all":
+            return []
+        if not self._file.seekable():
+            raise InvalidOptionError(
+                "The tracks of a pipe cannot be mixed. Give the file itself, or one track's number."
+            )
+        return others
+
+    def _blocks_of(
+        self, track: Track, *, is_main: bool, pass_over: Callable[[int], Iterable[Floats]]
+    ) -> Iterator[Floats]:
+        """`pass_over` is told how many samples were skipped, and gives what stands for them."""
+        skipped_s = track.skip_towards(self._options.start - _RESAMPLER_RUN_UP_S, self._on_progress)
+        block_s = FILE_BLOCK_S if self._file.seekable() else _PIPE_BLOCK_S
+        frames: FrameConverter | None = None
+        for item in track.items():
+            if isinstance(item, float):
+                if frames:
+                    yield from frames.blocks(last=True)
+                frames = None
+                yield from _silence(to_samples(item))
+                continue
+            if not (frames and frames.accept(item)):
+                if frames:
+                    yield from frames.blocks(last=True)
+                converter = self._converter_for(item, is_main=is_main)
+                yield from pass_over(
+                    converter.skip(
+                        round(skipped_s * converter.rate),
+                        to_the_bit=self._to_the_bit,
+                        on_progress=self._on_progress,
+                    )
+                )
+                frames, skipped_s = FrameConverter(converter, block_s=block_s), 0.0
+                frames.accept(item)
+            if frames.has_block:
+                yield from frames.blocks()
+        if frames:
+            yield from frames.blocks(last=True)
+
+    def _pass_over(self, samples: int) -> Iterable[Floats]:
+        self._position += samples
+        return ()
+
+    def _refuse_if_plainly_too_long(self, track: Track) -> None:
         limit_s = self._max_duration_s
         if (self._options.end or math.inf) <= limit_s or not self._file.seekable():
             return
@@ -98,21 +133,14 @@ class FileSource(Source):
             claimed = container.duration
         # Headers mislead, so a claim only decides whether the packets are worth a look.
         suspect = not claimed or not 0 < claimed / av.time_base <= limit_s
-        if suspect and proves_longer_than(self._file, self._options.track or 0, limit_s):
+        if suspect and proves_longer_than(self._file, track.number, limit_s):
             raise self._too_long()
 
-    def _converter_for(self, frame: av.AudioFrame, skipped_s: float) -> FrameConverter:
+    def _converter_for(self, frame: av.AudioFrame, *, is_main: bool) -> Converter:
         rate, channels = frame.sample_rate, frame.layout.nb_channels
-        self._note_format(rate, channels)
-        converter = Converter(rate, channels, channel=self._options.channel, report=self._report)
-        self._position += converter.skip(
-            round(skipped_s * rate), to_the_bit=self._to_the_bit, on_progress=self._on_progress
-        )
-        frames = FrameConverter(
-            converter, block_s=FILE_BLOCK_S if self._file.seekable() else _PIPE_BLOCK_S
-        )
-        frames.accept(frame)
-        return frames
+        if is_main:
+            self._note_format(rate, channels)
+        return Converter(rate, channels, channel=self._options.channel, report=self._report)
 
 
 def _silence(samples: int) -> Iterator[Floats]:

@@ -7,12 +7,14 @@ from typing import BinaryIO, Self
 import av
 from av.stream import Discard
 
-from earmark.audio.container import choose_track, decoder_for, input_of, open_input
+from earmark.audio.container import decoder_for, input_of, open_input
 from earmark.audio.ogg import Links
 from earmark.audio.repairs import Repairs
 from earmark.audio.seek import skip_packets
 from earmark.audio.timeline import Item, Timeline
+from earmark.audio.track_choice import choose_track, default_track
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
+from earmark.options import TrackChoice
 
 # Decoders need some earlier packets before they give the true sound.
 _RUN_UP_S = 2.0
@@ -22,13 +24,22 @@ _OPENING_ITEMS = 4
 
 
 class Track:
-    """`container`, `stream` and `decoder` are those being read, and change with a chain's link."""
+    """`container`, `stream` and `decoder` are those being read, and change with a chain's link.
 
-    def __init__(self, file: BinaryIO, number: int, repairs: Repairs) -> None:
+    Without a number, this is the default track. Several can be open on one file that can seek.
+    """
+
+    def __init__(self, file: BinaryIO, track: TrackChoice | None, repairs: Repairs) -> None:
         self._file = file
-        self._number = number
         self._repairs = repairs
+        self._number = track if isinstance(track, int) else None
         self._open()
+
+    @property
+    def number(self) -> int:
+        if self._number is None:
+            self._number = default_track(self.container, self._file)
+        return self._number
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +72,7 @@ class Track:
     def _open_link(self, position_s: float) -> None:
         self.container = open_input(self._input, self._options)
         try:
-            self.stream = choose_track(self.container, self._number)
+            self.stream = choose_track(self.container, self.number)
         except BaseException:
             self.container.close()
             raise

@@ -10,12 +10,14 @@ from typing import BinaryIO
 import av
 from av.container import OutputContainer
 
-from earmark.audio.container import choose_track, open_container
+from earmark.audio.container import open_container
+from earmark.audio.track_choice import choose_track, track_number
 from earmark.cutting import containers as kinds
 from earmark.cutting.containers import Container
 from earmark.cutting.options import AudioFormat
 from earmark.cutting.sound import Sound
 from earmark.errors import InvalidOptionError
+from earmark.options import TrackChoice
 from earmark.results import Notice
 
 Choice = tuple[Container, str]  # with the encoder's name
@@ -94,9 +96,9 @@ class Encoding:
         return True
 
 
-def bit_rate_of(file: BinaryIO, track: int | None) -> int | None:
+def bit_rate_of(file: BinaryIO, track: TrackChoice | None) -> int | None:
     with open_container(file) as container:
-        own = choose_track(container, track or 0).codec_context.bit_rate
+        own = choose_track(container, track_number(file, track)).codec_context.bit_rate
         # Ogg and Matroska state only that of the whole file.
         return own or (container.bit_rate if len(container.streams) == 1 else None)
 

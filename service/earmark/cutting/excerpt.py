@@ -16,7 +16,7 @@ from earmark.cutting.render import Order, render
 from earmark.cutting.sound import open_sound
 from earmark.cutting.tags import Tags
 from earmark.errors import InvalidOptionError
-from earmark.options import Options
+from earmark.options import Options, TrackChoice
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
@@ -36,7 +36,7 @@ class Excerpt:
 
     start_s: float
     end_s: float
-    track: int | None
+    track: TrackChoice | None
     channel: int | None
 
     def run(
@@ -62,6 +62,8 @@ class Excerpt:
     def _keeps_its_quality(self, source: BinaryIO) -> bool:
         if self.channel is not None or self.end_s - self.start_s > _FULL_QUALITY_S:
             return False
+        if self.track == "all":
+            return False
         with open_sound(source, self.track) as sound:
             return sound.rate in _RATES and sound.layout.nb_channels <= _MOST_CHANNELS
 
@@ -72,7 +74,7 @@ def write_excerpt(
     *,
     start_s: float,
     end_s: float,
-    track: int | None = None,
+    track: TrackChoice | None = None,
     max_bytes: float = math.inf,
     on_progress: Callable[[], None] = lambda: None,
 ) -> float:

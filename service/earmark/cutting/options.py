@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from earmark.errors import InvalidOptionError
-from earmark.options import Options, describe_errors
+from earmark.options import Options, TrackChoice, describe_errors
 
 _MOST_LABELS = 32
 
@@ -54,7 +54,7 @@ class CutOptions(BaseModel):
     max_segment: list[str] = _as_in_detect("max_segment")
     start: float = _as_in_detect("start")
     end: float | None = _as_in_detect("end")
-    track: int | None = _as_in_detect("track")
+    track: TrackChoice | None = _as_in_detect("track")
     channel: int | None = _as_in_detect("channel")
 
     @classmethod

@@ -15,6 +15,7 @@ from earmark.audio.timeline import Item
 from earmark.audio.track import Track
 from earmark.audio.video import video_of
 from earmark.errors import UndecodableError
+from earmark.options import TrackChoice
 
 # Shape (channels, samples), in the type that the decoder gives.
 Samples = NDArray[Any]
@@ -105,11 +106,11 @@ class Sound:
 @contextmanager
 def open_sound(
     file: BinaryIO,
-    track: int | None,
+    track: TrackChoice | None,
     *,
     from_s: float = 0.0,
     on_progress: Callable[[], None] = lambda: None,
 ) -> Iterator[Sound]:
     """The blocks begin at `from_s` or earlier, on the clock of an analysis that starts there."""
-    with Track(file, track or 0, Repairs()) as opened:
+    with Track(file, track, Repairs()) as opened:
         yield Sound(opened, opened.skip_towards(from_s, on_progress))

@@ -14,10 +14,12 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
-from earmark.audio.container import choose_track, open_container
+from earmark.audio.container import open_container
+from earmark.audio.track_choice import choose_track, track_number
 from earmark.cutting.containers import Container
 from earmark.exports.text import clock_time
 from earmark.intervals import Interval
+from earmark.options import TrackChoice
 
 if TYPE_CHECKING:
     from av.container.core import Chapter
@@ -59,9 +61,9 @@ class Tags:
     track_number: str | None = None
 
     @classmethod
-    def of(cls, file: BinaryIO, track: int | None) -> Self:
+    def of(cls, file: BinaryIO, track: TrackChoice | None) -> Self:
         with open_container(file) as container:
-            stream = choose_track(container, track or 0)
+            stream = choose_track(container, track_number(file, track))
             # Ogg keeps its tags with the stream.
             text = container.metadata | (stream.metadata if container.format.name == "ogg" else {})
             chapters = [

@@ -10,8 +10,9 @@ import av
 import numpy as np
 
 from earmark.arrays import Floats
-from earmark.audio.container import choose_track, open_container
+from earmark.audio.container import open_container
 from earmark.audio.file_source import FileSource
+from earmark.audio.track_choice import choose_track, default_track, other_tracks
 from earmark.clock import STEP_SAMPLES, STEP_SECONDS, steps_reaching
 from earmark.detection.analyser import Analyser, report
 from earmark.detection.parts import Part, ScoredPart, divide
@@ -31,13 +32,21 @@ _REPEATABLE = ("pcm_", "alac", "flac", "mp2", "mp3", "opus", "vorbis")
 def plan_parts(file: BinaryIO, options: Options, *, max_duration_s: float, most: int) -> list[Part]:
     """One part, unless the file is long and can be entered exactly at any sample."""
     with open_container(file) as container:
-        stream = choose_track(container, options.track or 0)
-        decoder, claimed_s = stream.codec_context, (container.duration or 0) / av.time_base
-        exact = 0 < (stream.time_base or 0) * decoder.sample_rate <= 1
-        repeatable = decoder.codec.canonical_name.startswith(_REPEATABLE)
+        track = options.track
+        number = track if isinstance(track, int) else default_track(container, file)
+        numbers = [number, *(other_tracks(container, number) if track == "all" else [])]
+        alike = all(_decodes_alike(choose_track(container, number)) for number in numbers)
+        claimed_s = (container.duration or 0) / av.time_base
     duration_s = min(claimed_s, options.end or math.inf)
-    divisible = exact and repeatable and not options.start and duration_s <= max_duration_s
+    divisible = alike and not options.start and duration_s <= max_duration_s
     return divide(duration_s, most=most if divisible else 1)
+
+
+def _decodes_alike(stream: av.AudioStream) -> bool:
+    """Whether a seek reaches an exact sample, and the same bits follow."""
+    decoder = stream.codec_context
+    exact = 0 < (stream.time_base or 0) * decoder.sample_rate <= 1
+    return exact and decoder.codec.canonical_name.startswith(_REPEATABLE)
 
 
 def score_part(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from earmark.cutting.time_map import Cut
 from earmark.errors import InvalidOptionError
 from earmark.library.arguments import Folder, Names, Numbers, options_from
+from earmark.options import TrackChoice
 from earmark.results import Analysis, Segment
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def cut(
     max_segment: Numbers = None,
     start: float = 0.0,
     end: float | None = None,
-    track: int | None = None,
+    track: TrackChoice | None = None,
     channel: int | None = None,
     bundle: Folder = None,
 ) -> Cut:

@@ -11,6 +11,7 @@ from earmark.detection.events import CloseEvent, OpenEvent
 from earmark.errors import InvalidOptionError
 from earmark.library.analysis import Analysis
 from earmark.library.arguments import Folder, Names, Numbers, options_from
+from earmark.options import TrackChoice
 from earmark.results import Opened, Segment
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Detector:
         *,
         start: float = 0.0,
         end: float | None = None,
-        track: int | None = None,
+        track: TrackChoice | None = None,
         channel: int | None = None,
         scores: bool = False,
         peaks: bool = False,
@@ -110,7 +111,7 @@ def detect(
     max_segment: Numbers = None,
     start: float = 0.0,
     end: float | None = None,
-    track: int | None = None,
+    track: TrackChoice | None = None,
     channel: int | None = None,
     scores: bool = False,
     peaks: bool = False,

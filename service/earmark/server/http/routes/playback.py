@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.errors import InvalidOptionError, TooLongError
-from earmark.options import MAX_SECONDS
+from earmark.options import MAX_SECONDS, TrackChoice
 from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import BINARY, schema_named
 from earmark.server.http.problems import documented
@@ -74,7 +74,7 @@ async def sound_reply(
     start: float,
     end: float,
     *,
-    track: int | None = None,
+    track: TrackChoice | None = None,
     channel: int | None = None,
 ) -> Response:
     """`file` needs a descriptor, and may be closed as soon as this returns."""

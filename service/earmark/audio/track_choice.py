@@ -1,0 +1,109 @@
+"""Which of a file's sound tracks is meant: the one asked for, or the one that a player takes."""
+
+import contextlib
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from earmark.audio.container import open_container
+from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
+from earmark.options import TrackChoice
+from earmark.results import Notice
+
+_DESCRIPTION = Disposition.visual_impaired | Disposition.descriptions
+_SIDE_SOUND = Disposition.comment | Disposition.hearing_impaired | Disposition.dependent
+# A track counts as empty when another has played for this long without it.
+_PATIENCE_S = 60.0
+
+
+def track_number(file: BinaryIO, track: TrackChoice | None) -> int:
+    """The number that was asked for, or else that of the default track, also for `all`."""
+    if isinstance(track, int):
+        return track
+    with open_container(file) as container:
+        return default_track(container, file)
+
+
+def default_track(container: InputContainer, file: BinaryIO) -> int:
+    """`container` is open on `file`, and stays where it is. A pipe is judged by its header."""
+    tracks = container.streams.audio
+    ranked = sorted(range(len(tracks)), key=lambda number: _drawbacks(tracks[number]))
+    if len(ranked) < 2 or tracks[ranked[0]].frames or not file.seekable():
+        return ranked[0] if ranked else 0
+    heard = _heard_tracks(file, until=ranked[0])
+    return next((number for number in ranked if number in heard), ranked[0])
+
+
+def _drawbacks(stream: av.AudioStream) -> tuple[bool, ...]:
+    """The worst comes first."""
+    return (
+        not has_sound(stream),
+        bool(stream.disposition & _DESCRIPTION),
+        not stream.disposition & Disposition.default,
+        bool(stream.disposition & _SIDE_SOUND),
+    )
+
+
+def has_sound(stream: av.AudioStream) -> bool:
+    """As far as opening the file showed: it can be decoded, and has a sample rate."""
+    return stream.codec_context is not None and stream.codec_context.sample_rate > 0
+
+
+def _heard_tracks(file: BinaryIO, *, until: int) -> set[int]:
+    """The tracks that have packets near the start. One packet of `until` ends the search."""
+    first_s: dict[int, float] = {}
+    # PyAV raises IndexError when a stream appears after the header.
+    with open_container(file) as container, contextlib.suppress(av.FFmpegError, IndexError):
+        numbers = {s.index: n for n, s in enumerate(container.streams.audio) if has_sound(s)}
+        for packet in container.demux():
+            if not packet.size or (number := numbers.get(packet.stream_index)) is None:
+                continue
+            time_s = float((packet.pts or 0) * (packet.time_base or 0))
+            if time_s - first_s.setdefault(number, time_s) > _PATIENCE_S or number == until:
+                break
+    return set(first_s)
+
+
+def choose_track(container: InputContainer, number: int) -> av.AudioStream:
+    tracks = container.streams.audio
+    if not tracks:
+        raise NotAudioError("This file has no audio track. Send a file that has sound.")
+    if number >= len(tracks):
+        raise InvalidOptionError(
+            f"There is no track {number}: this file has {len(tracks)}, counted from 0. "
+            f"Choose a track from 0 to {len(tracks) - 1}, or all."
+        )
+    stream = tracks[number]
+    if stream.codec_context is None:
+        raise UndecodableError(
+            f"Track {number} uses a codec that Earmark cannot decode. Convert it to WAV or FLAC."
+        )
+    return stream
+
+
+def other_tracks(container: InputContainer, number: int) -> list[int]:
+    """The tracks beside this one that may have sound."""
+    return [n for n, s in enumerate(container.streams.audio) if n != number and has_sound(s)]
+
+
+def other_tracks_notice(container: InputContainer, number: int, others: list[int]) -> Notice:
+    tracks = container.streams.audio
+    named = ", ".join(_named(n, tracks[n]) for n in others[:8]) + (", ..." if others[8:] else "")
+    return Notice(
+        code="other_tracks",
+        detail=(
+            f"Only audio {_named(number, tracks[number])} was analysed, and the file also has "
+            f"{named}. Choose one with the option `track`, as in --track {others[0]}, "
+            "or listen to their mix with --track all."
+        ),
+    )
+
+
+def _named(number: int, stream: av.AudioStream) -> str:
+    traits = [stream.language] if (stream.language or "und") != "und" else []
+    if stream.disposition & _DESCRIPTION:
+        traits.append("audio description")
+    shown = ", ".join(trait[:20] for trait in traits if trait and trait.isprintable())
+    return f"track {number} ({shown})" if shown else f"track {number}"
