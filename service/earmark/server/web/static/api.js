@@ -64,6 +64,7 @@ export async function read(xhr, { signal } = {}) {
 
 export const call = async (method, path, options) => read(await request(method, path, options), options);
 
+export const recordingPath = (id) => `v1/recordings/${encodeURIComponent(id)}`;
 export const listModels = async (signal) => (await call("GET", "v1/models", { signal })).models;
 
 /** A path with a query. Lists repeat their name, and empty values are left out. */

@@ -1,7 +1,7 @@
 // The archive: searching it, and opening its recordings.
 
-import { call, read, request, withQuery } from "../api.js";
-import { editsTowards, editsWith } from "../state/merging.js";
+import { call, read, recordingPath, request, withQuery } from "../api.js";
+import { editsTowards, editsWith } from "../state/merge.js";
 import { byLabel, edited, labelsOf, newRecording } from "../state/recording.js";
 import { state, update, updatePart } from "../state/store.js";
 import { readDraft } from "./drafts.js";
@@ -12,7 +12,6 @@ import { run, sleep } from "./tasks.js";
 const PAGE = 50;
 const TYPING_MS = 300;
 
-export const archivePath = (id) => `v1/recordings/${encodeURIComponent(id)}`;
 export const archiveId = (id) => `archive/${id}`;
 
 function searchPath({ kind, name, conditions, sort, label }, cursor) {
@@ -72,7 +71,7 @@ export async function fetchStored(path, query, signal) {
 }
 
 async function load(id, signal) {
-  const path = archivePath(id);
+  const path = recordingPath(id);
   const own = await fetchStored(path, { corrections: false, scores: true, peaks: true }, signal);
   const { recording: { corrected, source }, thresholds, ...analysis } = own.analysis;
   const { etag, analysis: { results: [{ model, segments }] } } = corrected ? await fetchStored(path, {}, signal) : own;

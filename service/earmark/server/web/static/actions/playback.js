@@ -1,11 +1,11 @@
 // Playing the recording on show, or a moment from the archive.
 // The playhead still moves when there is nothing to hear.
 
+import { recordingPath } from "../api.js";
 import { playStretch } from "../sound/player.js";
 import { archiveSource, fileSource } from "../sound/sources.js";
 import { shownRecording, state, update, watch } from "../state/store.js";
-import { archivePath } from "./archive.js";
-import { select } from "./editing.js";
+import { select } from "./edits.js";
 import { cancel, run } from "./tasks.js";
 
 const PAUSED = { status: "paused", moment: null };
@@ -82,7 +82,7 @@ export function hear(segment) {
 export const momentKey = ({ id, label, start }) => `${id} ${label} ${start}`;
 
 export function toggleMoment(moment) {
-  const sourceFor = (signal) => archiveSource(archivePath(moment.id), signal);
+  const sourceFor = (signal) => archiveSource(recordingPath(moment.id), signal);
   if (state.playback.moment === momentKey(moment)) pause();
   else start(sourceFor, moment.start, moment.end, () => {}, momentKey(moment));
 }

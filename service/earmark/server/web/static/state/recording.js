@@ -32,7 +32,12 @@ export function newRecording(id, origin, analysis, models) {
   };
 }
 
-export const byLabel = (segments) => Object.fromEntries(Map.groupBy(segments, ({ label }) => label));
+export function byLabel(segments) {
+  const lanes = Object.create(null);
+  for (const segment of segments) (lanes[segment.label] ??= []).push(segment);
+  return lanes;
+}
+
 export const resultOf = ({ analysis, edits }) => analysis.results.find(({ model }) => model === edits.model);
 export const labelsOf = (recording) => Object.keys(resultOf(recording).totals);
 export const correctionsOf = ({ edits }, label) => edits.corrections[label] ?? NONE;

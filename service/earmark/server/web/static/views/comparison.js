@@ -1,6 +1,6 @@
 // The models side by side: their timings, and where they disagree. The user's edits play no part.
 
-import { chooseModel } from "../actions/editing.js";
+import { chooseModel } from "../actions/edits.js";
 import { play } from "../actions/playback.js";
 import { disputed, length, total } from "../state/spans.js";
 import { shownRecording, updatePart } from "../state/store.js";

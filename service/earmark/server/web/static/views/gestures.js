@@ -1,6 +1,6 @@
 // What a mouse or a finger does on a lane. A finger only listens and scrolls, unless told to edit.
 
-import { place, stay } from "../actions/editing.js";
+import { place, stay } from "../actions/edits.js";
 import { hear, seek } from "../actions/playback.js";
 import { shifted } from "../state/corrections.js";
 import { state } from "../state/store.js";

@@ -1,6 +1,6 @@
 // The keys of the timeline.
 
-import { place, redo, remove, select, undo } from "../actions/editing.js";
+import { place, redo, remove, select, undo } from "../actions/edits.js";
 import { hear, seek, toggle } from "../actions/playback.js";
 import { shifted } from "../state/corrections.js";
 import { labelsOf, segmentsOf, selectedOf } from "../state/recording.js";

@@ -1,6 +1,6 @@
 // One label's lane: its threshold, its segments, its score curve and the other models' verdicts.
 
-import { setThreshold } from "../actions/editing.js";
+import { setThreshold } from "../actions/edits.js";
 import { hear } from "../actions/playback.js";
 import { total } from "../state/spans.js";
 import { clock, element, styleOf } from "./dom.js";

@@ -1,10 +1,10 @@
 // The open recording's card, apart from its timeline: tabs, heading, notices and tools.
 
 import { acceptDoubtedCopy, attachCopy } from "../actions/copy.js";
-import { redo, remove, revert, undo } from "../actions/editing.js";
+import { redo, remove, revert, undo } from "../actions/edits.js";
 import { canPlay, isPlaying, toggle } from "../actions/playback.js";
 import { close, show as showOne } from "../actions/recordings.js";
-import { dismissMerge, retrySaving } from "../actions/saving.js";
+import { dismissMerge, retrySaving } from "../actions/autosave.js";
 import { retryCuts } from "../actions/thresholds.js";
 import { isEdited, isUnsaved, missingCuts, selectedOf } from "../state/recording.js";
 import { shownRecording, watch } from "../state/store.js";

@@ -91,7 +91,7 @@ function bindKeyDialog() {
   });
 }
 
-export function showFrame() {
+export function showShell() {
   byId("choose").onclick = () => byId("files").click();
   byId("choose-folder").onclick = () => byId("folder").click();
   byId("files").onchange = byId("folder").onchange = onFiles(takeFiles);

@@ -1,7 +1,7 @@
 // Saves the corrections to archived recordings as they are made.
 
 import { request } from "../api.js";
-import { changesBetween, rebased } from "../state/merging.js";
+import { changesBetween, rebased } from "../state/merge.js";
 import { isUnsaved, missingCuts, segmentsOf } from "../state/recording.js";
 import { state, updateRecording, watch } from "../state/store.js";
 import { fetchStored, refreshArchive } from "./archive.js";
