@@ -12,12 +12,14 @@ from earmark.errors import StoreError
 from earmark.settings import Settings
 from earmark.store.database import explained, migrating, open_database, transaction
 from earmark.store.storage import open_storage
+from earmark.store.tables import workers
 
 # These names are part of the store's format. DBOS runs only the work of its own application
 # version, so that version must not follow Earmark's.
 APPLICATION, APPLICATION_VERSION = "earmark", "1"
 ITEM_QUEUE, ITEM_WORKFLOW = "items", "analyse_item"
-WEBHOOK_QUEUE, WEBHOOK_WORKFLOW = "webhooks", "call_webhook"
+# A store of format 2 also lists the queue "webhooks", whose calls name no key. DBOS works it off.
+WEBHOOK_QUEUE, WEBHOOK_WORKFLOW = "webhooks_by_key", "call_webhook"
 AT_ONCE = 1000
 
 
@@ -59,6 +61,11 @@ class Store:
     def check(self) -> None:
         with self.transaction() as connection:
             connection.execute(sa.select(1))
+
+    def check_writable(self) -> None:
+        """Waits for SQLite's one writer as any save would, and changes nothing."""
+        with self.transaction() as connection:
+            connection.execute(workers.delete().where(sa.false()))
 
     def close(self) -> None:
         self.dbos.destroy()

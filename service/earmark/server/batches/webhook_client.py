@@ -4,16 +4,31 @@ import base64
 import http.client
 import re
 import secrets
-from collections.abc import Sequence
-from contextlib import closing, suppress
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Literal
 from urllib.parse import SplitResult, urlsplit
 
+from pydantic import BaseModel, Field
 from standardwebhooks import Webhook
 
 from earmark.errors import InvalidOptionError
+from earmark.server.batches.schemas import BatchSummary
 
-_TIMEOUT_S = 15
+TIMEOUT_S = 15
+
+
+class BatchEvent(BaseModel):
+    """The body of a webhook's call."""
+
+    type: Literal["batch.done"]
+    timestamp: str = Field(json_schema_extra={"format": "date-time"})
+    data: BatchSummary
 
 
 class CallFailedError(Exception):
@@ -62,10 +77,39 @@ def call(address: SplitResult, *, message_id: str, body: str, secret: str) -> No
     target = (address.path or "/") + (f"?{address.query}" if address.query else "")
     port = address.port or kind.default_port
     try:
-        with closing(kind(str(address.hostname), port, timeout=_TIMEOUT_S)) as connection:
+        with _connected(kind(str(address.hostname), port, timeout=TIMEOUT_S)) as connection:
             connection.request("POST", target, body.encode(), headers)
             status = connection.getresponse().status
     except (OSError, UnicodeError, http.client.HTTPException) as error:
         raise CallFailedError(repr(error)) from error
     if not 200 <= status < 300:
         raise CallFailedError(f"status {status}", for_good=status == http.HTTPStatus.GONE)
+
+
+@contextmanager
+def _connected(connection: http.client.HTTPConnection) -> Iterator[http.client.HTTPConnection]:
+    """For `TIMEOUT_S` in all. Its own timeout counts anew for each address and for each read."""
+    deadline = time.monotonic() + TIMEOUT_S
+    # Nothing can interrupt the look-up of a name, so a thread is left behind with it.
+    thread = ThreadPoolExecutor(1)
+    try:
+        thread.submit(connection.connect).result(TIMEOUT_S)
+        timer = threading.Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
+        timer.start()
+        try:
+            yield connection
+        finally:
+            timer.cancel()
+    except (OSError, http.client.HTTPException) as error:
+        if time.monotonic() >= deadline:
+            raise CallFailedError(f"no answer within {TIMEOUT_S:g} s") from error
+        raise
+    finally:
+        thread.submit(connection.close)
+        thread.shutdown(wait=False)
+
+
+def _hang_up(connected: socket.socket) -> None:
+    with suppress(OSError):  # the call has ended this very moment
+        # Beneath TLS, whose state the reading thread is using.
+        socket.socket.shutdown(connected, socket.SHUT_RDWR)

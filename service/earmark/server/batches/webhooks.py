@@ -12,7 +12,7 @@ from earmark.errors import InvalidOptionError
 from earmark.server.batches.schemas import WebhookState
 from earmark.server.batches.store import WEBHOOK_QUEUE, WEBHOOK_WORKFLOW, Store
 from earmark.server.batches.summaries import HAS_ENDED, summary_of
-from earmark.server.batches.webhook_client import CallFailedError, allowed_address, call
+from earmark.server.batches.webhook_client import BatchEvent, CallFailedError, allowed_address, call
 from earmark.settings import Settings
 from earmark.store.tables import ACCEPTED, batches
 
@@ -31,11 +31,11 @@ def announce_ended(store: Store, batch_id: str | None = None) -> None:
     change = batches.update().where(*due).values(webhook_state=WebhookState.SENDING)
     with store.transaction() as connection:
         for batch in connection.execute(change.returning(batches)).all():
-            event = {
-                "type": "batch.done",
-                "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
-                "data": summary_of(connection, batch).model_dump(mode="json"),
-            }
+            event = BatchEvent(
+                type="batch.done",
+                timestamp=datetime.now(UTC).isoformat(timespec="seconds"),
+                data=summary_of(connection, batch),
+            ).model_dump(mode="json")
             message_id = f"msg_{secrets.token_hex(16)}"
             enqueue_try(store, connection, batch.id, message_id, json.dumps(event), 0)
 
@@ -43,7 +43,10 @@ def announce_ended(store: Store, batch_id: str | None = None) -> None:
 def enqueue_try(
     store: Store, connection: sa.Connection, batch_id: str, message_id: str, body: str, tries: int
 ) -> None:
-    job = EnqueueOptions(queue_name=WEBHOOK_QUEUE, workflow_name=WEBHOOK_WORKFLOW)
+    owner = connection.scalar(sa.select(batches.c.owner).where(batches.c.id == batch_id))
+    job = EnqueueOptions(
+        queue_name=WEBHOOK_QUEUE, workflow_name=WEBHOOK_WORKFLOW, queue_partition_key=f"key:{owner}"
+    )
     if tries:
         job["delay_seconds"] = _RETRY_AFTER_S[tries - 1]
     store.enqueue(connection, job, batch_id, message_id, body, tries)

@@ -33,7 +33,8 @@ from earmark.store.tables import workers
 _log = structlog.get_logger(__name__)
 _POLL_S = 0.5
 _WAKE_AFTER_S = 0.02
-_WEBHOOKS_AT_ONCE = 8
+# A slow receiver costs a thread and no CPU. DBOS deals free slots to the keys in random order.
+_WEBHOOKS_AT_ONCE, _WEBHOOKS_PER_KEY = 128, 8
 # After this many deaths of its workers, an item is queued anew, with a fault to show.
 _MAX_RECOVERIES = 20
 _GIVEN_UP = ItemError(
@@ -90,6 +91,7 @@ class Worker:
         DBOS.register_queue(
             WEBHOOK_QUEUE,
             worker_concurrency=_WEBHOOKS_AT_ONCE,
+            partition_worker_concurrency=_WEBHOOKS_PER_KEY,
             polling_interval_sec=_POLL_S,
             on_conflict="always_update",
         )
