@@ -29,7 +29,7 @@ class Postgres:
         self._user = {"user": "postgres"} if os.geteuid() == 0 else {}
         if self._user:
             shutil.chown(folder, "postgres")
-        self._run("initdb", "-D", folder, "-U", "tester", "-A", "trust", "--no-sync")
+        self._run("initdb", "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
         self._databases = 0
 
     def _run(self, program, *arguments):

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 # A process that freezes within a transaction keeps its locks for no longer than this.
 _IDLE_TRANSACTION_S = 10
 ANSWER_S = 30
+_CREATE_IN_UTF8 = "createdb --encoding=UTF8 --locale=C --template=template0 NEW"
 _SEVERAL_HOSTS = re.compile(r"(?P<head>[^/]*//(?:[^/]*@)?)(?P<hosts>[^/?@]*,[^/?@]*)(?P<tail>/.*|)")
 _HOST = re.compile(r"\[?(?P<name>.*?)\]?(?::(?P<port>\d+))?")
 
@@ -47,6 +48,8 @@ def postgres_engine(url: str) -> sa.Engine:
     def connect(_: object, __: object, args: list[Any], keywords: dict[str, Any]) -> object:
         return _BoundedConnection.connect(*args, **keywords)
 
+    sa.event.listen(engine, "connect", _check_encoding)
+
     @sa.event.listens_for(engine, "begin")
     def bound_idling(connection: sa.Connection) -> None:
         # For each transaction, because PgBouncer keeps no setting for longer.
@@ -69,6 +72,34 @@ def _connect_plainly(dialect: sa.Dialect, _: object, __: object, keywords: dict[
     if dialect.driver == "psycopg":
         keywords["prepare_threshold"] = None  # PgBouncer gives each transaction another session
         keywords.setdefault("connect_timeout", 5)
+        keywords["client_encoding"] = "utf8"  # or SQL_ASCII would give bytes for text
+
+
+def _check_encoding(connection: psycopg.Connection[Any], _: object) -> None:
+    """A store that is there still opens, but none begins in another encoding than UTF-8.
+
+    LATIN1 and its kin cannot hold every name. In SQL_ASCII a pattern's `?` stands for one byte.
+    """
+    if (encoding := connection.info.parameter_status("server_encoding")) == "UTF8":
+        return
+    with connection.transaction():
+        has_store = connection.execute("SELECT to_regclass('earmark_format')").fetchone() != (None,)
+    if not has_store:
+        connection.close()
+        raise StoreError(
+            f"The database's encoding is {encoding}, and files' names need UTF8. "
+            f"Make such a database ({_CREATE_IN_UTF8}), and name it in EARMARK_DATABASE_URL."
+        )
+
+
+@sa.event.listens_for(sa.Engine, "handle_error")
+def _explain_encoding(context: sa.engine.ExceptionContext) -> None:
+    if isinstance(context.original_exception, psycopg.errors.UntranslatableCharacter):
+        raise StoreError(
+            "The database's encoding cannot hold a character of this name or text. Make a database "
+            f"in UTF-8 ({_CREATE_IN_UTF8}), copy the store there with "
+            "`pg_dump OLD | psql NEW`, and name it in EARMARK_DATABASE_URL."
+        )
 
 
 def _parsed(url: str) -> sa.URL:
