@@ -34,7 +34,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[SecretStr], NoDecode] = []
     """Keys, separated by commas or spaces. Default: no key is needed."""
     allowed_origins: Annotated[list[str], NoDecode] = []
-    """Other sites whose pages may use this server, such as `https://tools.example.org`, or `*`."""
+    """This server's own names, and other sites that may use it: `https://a.example.org`, or `*`."""
     sources: Annotated[list[str], NoDecode] = []
     """Folders and `s3://` prefixes, separated by commas, whose files a batch may name."""
     webhook_hosts: Annotated[list[str], NoDecode] = []

@@ -1,11 +1,16 @@
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import psutil
 import pytest
+from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 
 from earmark.errors import InvalidOptionError
+from earmark.server.http.auth import Origins
 from earmark.settings import read_settings
 from support.media import long_silence, tone, wav
 from support.serving import (
@@ -157,7 +162,13 @@ BROWSER = {"User-Agent": "Mozilla/5.0"}
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"},
+        {"Origin": "https://evil.example", "X-Forwarded-For": "10.0.0.1"},
+        {"Host": "evil.example:{port}"},
         {"Host": "evil.example:{port}", **BROWSER},
+        {"Host": "evil.example", "Via": "1.1 proxy", "X-Forwarded-Host": "localhost"},
+        {"Host": "evil.example", "Sec-Fetch-Site": "same-origin"},
+        {"Host": "127.0.0.1.evil.example"},
+        {"Host": "evil.example@localhost"},
         {"Host": "evil.example:{port}", "Origin": "http://evil.example:{port}"},
         {"Host": "evil.example:{port}", "X-Forwarded-For": "10.0.0.1", **BROWSER},
         {"Host": "localhost.evil.example", **BROWSER},
@@ -174,19 +185,35 @@ def test_without_keys_another_sites_page_is_refused(server, locked, headers):
 @pytest.mark.parametrize(
     "headers",
     [
-        {"Host": "any.example:{port}"},
+        {"Host": "api:8000"},
+        {"Host": "earmark_api-1"},
+        {"Host": "192.168.1.20:{port}"},
         {"Origin": "http://127.0.0.1:{port}", **BROWSER},
         {"Host": "localhost:9000", "Origin": "http://localhost:9000"},
         {"Host": "[::1]:{port}", **BROWSER},
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"},
-        {"Host": "a.example", "Origin": "https://a.example", "X-Forwarded-For": "10.0.0.1"},
         {"Origin": "https://a.example", "Sec-Fetch-Site": "same-origin"},
     ],
     ids=str,
 )
-def test_programs_proxies_and_the_servers_own_page_need_no_setting(server, headers):
+def test_addresses_names_without_dots_and_the_servers_own_page_need_no_setting(server, headers):
     headers = {name: value.format(port=server.port) for name, value in headers.items()}
     assert server.http.get("/v1/models", headers=headers).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("headers", "entry"),
+    [
+        ({"Host": "myhost.local:8000"}, "http://myhost.local:8000"),
+        ({"Host": "Earmark.example", "X-Forwarded-Proto": "https"}, "https://earmark.example"),
+        ({"Host": "127.0.0.1:8000", "Origin": "http://nas.lan"}, "http://nas.lan"),
+    ],
+)
+def test_a_refusal_names_the_entry_that_ends_it(monkeypatch, headers, entry):
+    connection = HTTPConnection({"type": "http", "headers": Headers(headers).raw})
+    assert f"add {entry} to EARMARK_ALLOWED_ORIGINS" in Origins([]).refusal(connection)
+    monkeypatch.setenv("EARMARK_ALLOWED_ORIGINS", entry)
+    assert Origins(read_settings().allowed_origins).refusal(connection) is None
 
 
 def test_an_allowed_origin_may_call_and_read(strict):
@@ -194,8 +221,21 @@ def test_an_allowed_origin_may_call_and_read(strict):
     assert (
         reply.raise_for_status().headers["access-control-allow-origin"] == "https://tools.example"
     )
-    assert strict.http.get("/", headers={"Host": "tools.example", **BROWSER}).is_success
+    assert strict.http.get("/", headers={"Host": "tools.example:8443"}).is_success
+    assert strict.http.get("/", headers={"Host": "a.tools.example"}).status_code == 403
     assert strict.http.get("/", headers={"Origin": "http://tools.example"}).status_code == 403
+
+
+def test_a_server_is_not_ready_while_sqlites_writer_is_stuck(strict):
+    assert strict.http.get("/v1/batches").is_success
+    (file,) = strict.folder.glob("data/*.sqlite")
+    with closing(sqlite3.connect(file, timeout=30)) as stuck:
+        stuck.execute("BEGIN IMMEDIATE")
+        assert_problem(strict.http.get("/readyz"), 503, "store_unavailable", "write")
+        assert "earmark_batches_ready 0" in strict.http.get("/metrics").text
+        assert strict.http.get("/v1/batches").is_success
+        assert strict.detect(SHORT).is_success
+    eventually(lambda: strict.http.get("/readyz").json().get("status") == "ok")
 
 
 def test_logs_are_json_and_carry_the_request_id(server):

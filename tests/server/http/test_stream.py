@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from socket import create_connection
 
 import numpy as np
 import pytest
@@ -110,6 +111,15 @@ def test_bad_options_and_frames_get_an_error_event_and_a_close_reason(
 def test_another_sites_page_cannot_open_a_stream(server):
     with pytest.raises(InvalidStatus, match="403"):
         opened(server, origin="https://evil.example")
+
+
+@pytest.mark.parametrize("origin", [None, "http://evil.example"])
+def test_no_stream_opens_under_a_foreign_name(server, origin):
+    with (
+        create_connection(("127.0.0.1", server.port)) as loopback,
+        pytest.raises(InvalidStatus, match="403"),
+    ):
+        connect("ws://evil.example/v1/stream?sample_rate=16000", sock=loopback, origin=origin)
 
 
 def test_keys_limits_and_idle_time_outs_apply(tmp_path):

@@ -1,8 +1,7 @@
 """Who is answered: the holders of an API key or, without keys, anyone but another site's page."""
 
-import ipaddress
+import re
 from collections.abc import Iterable
-from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
@@ -11,14 +10,8 @@ from earmark.settings import NO_KEY, owner_of_key
 # Browsers cannot set headers on a WebSocket, so the key may come as this subprotocol, in hex.
 KEY_PROTOCOL = "earmark.key."
 
-_PROXY_HEADERS = {
-    "forwarded",
-    "via",
-    "x-forwarded-for",
-    "x-forwarded-host",
-    "x-forwarded-proto",
-    "x-real-ip",
-}
+# Nobody can register an IP address or a name without dots, and then point it at this machine.
+_UNREGISTRABLE = re.compile(r"[\w-]*|\d+(\.\d+){3}|\[[\da-f:.]+(%[\w.-]+)?\]", re.ASCII)
 
 
 class Keys:
@@ -42,32 +35,33 @@ class Keys:
 
 
 class Origins:
+    """Keeps other sites' pages from driving a server that has no keys.
+
+    A page can aim its user's browser at this server under the server's own address, and then
+    `Origin` is foreign. Or it can point its own name at this machine, and then `Host` is. It may
+    set a proxy's headers or another `User-Agent`, so neither earns any trust.
+    """
+
     def __init__(self, allowed: Iterable[str]) -> None:
         self._allowed = set(allowed)
-        self._hosts = {origin.partition("://")[2] for origin in self._allowed}
+        self._names = {_name_of(origin.partition("://")[2]) for origin in self._allowed}
 
     def refusal(self, connection: HTTPConnection) -> str | None:
         """Why this request is not answered, if it is not."""
-        headers = connection.headers
-        host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
-        site = headers.get("sec-fetch-site")
-        if not (origin or site or _is_browser(headers.get("user-agent", ""))):
-            return None
         if "*" in self._allowed:
             return None
-        name, port = _name_and_port(host)
-        own_address, own_port = connection.scope.get("server") or ("", None)
-        misnamed = _is_loopback(own_address) and not (_is_fixed(name) or host in self._hosts)
-        # A page that has borrowed our address can add a proxy's headers, but must use our port.
-        if _is_proxied(connection) and not (misnamed and port == own_port):
-            return None
-        if misnamed:
-            return _refusal(f"under the name {host!r:.80}", f"{_scheme(origin)}://{host:.80}")
+        headers = connection.headers
+        host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
+        if not (_UNREGISTRABLE.fullmatch(name := _name_of(host)) or name in self._names):
+            secure = origin.startswith("https:") or headers.get("x-forwarded-proto") == "https"
+            address = f"{'https' if secure else 'http'}://{host:.260}"
+            return _refusal(f"under the name {name!r:.260}, which any site could own", address)
+        site = headers.get("sec-fetch-site")
         if site == "same-origin" or origin in self._allowed:
             return None
         if origin:
             foreign = origin.partition("://")[2] != host
-            return _refusal(f"from a page of {origin!r:.80}", origin[:80]) if foreign else None
+            return _refusal(f"from a page of {origin!r:.260}", origin[:260]) if foreign else None
         # Without Origin, a page can still follow a link to here, or embed a reply.
         if site in ("cross-site", "same-site") and headers.get("sec-fetch-mode") != "navigate":
             referrer = "/".join(headers.get("referer", "").lower().split("/")[:3])
@@ -78,45 +72,11 @@ class Origins:
 
 def _refusal(how: str, origin: str) -> str:
     return (
-        f"This server has no keys, and a browser reached it {how}. "
+        f"This server has no keys, and was reached {how}. "
         f"If that is meant, add {origin} to EARMARK_ALLOWED_ORIGINS, or set EARMARK_API_KEYS."
     )
 
 
-def _scheme(origin: str) -> str:
-    return "https" if origin.startswith("https:") else "http"
-
-
-def _is_browser(user_agent: str) -> bool:
-    return user_agent.startswith("Mozilla/") and "PowerShell" not in user_agent
-
-
-def _is_proxied(connection: HTTPConnection) -> bool:
-    """nginx adds no header unless told to, but speaks HTTP/1.0, which no browser does."""
-    old = connection.scope.get("http_version") == "1.0"
-    return old or not _PROXY_HEADERS.isdisjoint(connection.headers)
-
-
-def _name_and_port(host: str) -> tuple[str, int | None]:
-    try:
-        parts = urlsplit(f"//{host}")
-        return parts.hostname or "", parts.port
-    except ValueError:
-        return host, None
-
-
-def _is_fixed(name: str) -> bool:
-    """No other site can be known by this name and then resolve to this machine."""
-    return name.rstrip(".").rpartition(".")[2] == "localhost" or _address(name) is not None
-
-
-def _is_loopback(text: str) -> bool:
-    address = _address(text.removeprefix("::ffff:"))
-    return address is not None and address.is_loopback
-
-
-def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(text)
-    except ValueError:
-        return None
+def _name_of(host: str) -> str:
+    """Without the port, which a proxy may drop or change."""
+    return re.sub(r":\d*$", "", host)

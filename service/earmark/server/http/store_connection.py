@@ -30,13 +30,18 @@ _log = structlog.get_logger(__name__)
 _FIRST_TRY_S = 30.0
 _RETRY_S = 3.0
 _ANSWER_S = 3.0
+_SILENT = f"The {{}} has not answered for {_ANSWER_S:g} s. Check it and its network."
+_LOCKED = (
+    f"The database has taken no write for {_ANSWER_S:g} s. Look for a process that is frozen or "
+    "suspended in the middle of one, such as `earmark index`, and resume or end it."
+)
 
 
 class _Probe(Generic[Result]):
     """A question that all who ask at once share, so that a hang costs one thread and no time."""
 
-    def __init__(self, what: str, ask: Callable[[], Result]) -> None:
-        self._what = what
+    def __init__(self, ask: Callable[[], Result], if_silent: str) -> None:
+        self._if_silent = if_silent
         self._ask = ask
         self._answer: Future[Result] | None = None
         self._due = 0.0
@@ -48,9 +53,7 @@ class _Probe(Generic[Result]):
             threading.Thread(target=self._find, args=(self._answer,), daemon=True).start()
         with anyio.move_on_after(self._due - time.monotonic()):
             return await asyncio.wrap_future(self._answer)
-        raise StoreError(
-            f"The {self._what} has not answered for {_ANSWER_S:g} s. Check it and its network."
-        )
+        raise StoreError(self._if_silent)
 
     def _find(self, answer: Future[Result]) -> None:
         try:
@@ -66,9 +69,10 @@ class StoreConnection:
         self._cause = "The store is still opening. Try again in a moment."
         self._tried = threading.Event()
         self._stopping = threading.Event()
-        self._database = _Probe("database", lambda: self._opened().store.check())
-        self._status = _Probe("database", lambda: self._opened().status())
-        self._machine = _Probe("audio storage", lambda: self._opened().check())
+        self._database = _Probe(lambda: self._opened().store.check(), _SILENT.format("database"))
+        self._status = _Probe(lambda: self._opened().status(), _SILENT.format("database"))
+        self._writer = _Probe(lambda: self._opened().store.check_writable(), _LOCKED)
+        self._machine = _Probe(lambda: self._opened().check(), _SILENT.format("audio storage"))
         self._thread = threading.Thread(target=self._open, args=(settings, bundle), daemon=True)
         self._thread.start()
 
@@ -100,6 +104,7 @@ class StoreConnection:
         return await self._status.answer()
 
     async def check_machine(self) -> None:
+        await self._writer.answer()
         await self._machine.answer()
 
     def stop(self) -> None:

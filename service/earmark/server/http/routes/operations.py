@@ -34,7 +34,7 @@ async def check_health() -> Health:
 
 @router.get("/readyz", responses=documented(503))
 async def check_readiness(runtime: RuntimeDep) -> Health:
-    """503 while this server cannot reach its database or its audio storage, or cannot analyse."""
+    """503 while this server cannot use its database or its audio storage, or cannot analyse."""
     store, settings = runtime.store, runtime.settings
     if not (store.is_open or settings.database_url):
         # A server without a writable data folder may be meant for single requests alone.
