@@ -6,6 +6,7 @@ from earmark_training.corpus import read_corpus
 from earmark_training.models.settings import GmmSettings, Settings, SvmSettings
 from earmark_training.models.train import train
 from support.corpora import three_classes
+from support.serving import earmark
 
 
 @pytest.fixture(scope="module")
@@ -27,3 +28,11 @@ def test_the_seed_alone_decides_every_byte_of_a_bundle(bundle_of):
     first = bundle_of(seed=0)
     assert bundle_of(seed=0, jobs=2) == first
     assert not set(bundle_of(seed=1).values()) & set(first.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [-1, 2**32])
+def test_a_seed_out_of_range_is_refused_with_the_range(seed, tmp_path):
+    done = earmark("train", tmp_path, "--output", tmp_path / "bundle", "--seed", seed)
+    assert done.returncode == 2
+    assert "0<=x<=4294967295" in done.stderr

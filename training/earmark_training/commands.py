@@ -26,6 +26,7 @@ from earmark_training.models.settings import (
 
 _CLASSIC = ("gmm", "svm", "hybrid")
 _TUNING = "Tuning"
+_LARGEST_SEED = 2**32 - 1  # that scikit-learn takes
 
 
 def _require(module: str, extra: str) -> None:
@@ -60,7 +61,9 @@ def train(
         list[Path] | None,
         typer.Option("--unlabelled", "--unlabeled", help="Audio without labels, for --extend."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=_LARGEST_SEED, help="The same seed gives the same scenes.")
+    ] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Default: one per core.")] = None,
     work_dir: Annotated[
         Path | None,

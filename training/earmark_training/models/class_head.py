@@ -63,7 +63,7 @@ def _fit_hidden_layer(embeddings: Floats, classes: NDArray[np.int64], seed: int)
     """The first layer of a perceptron for the same task, with its input's scaling folded in."""
     mean, spread = embeddings.mean(axis=0), embeddings.std()
     perceptron = MLPClassifier(
-        (_HIDDEN_UNITS,), alpha=_PENALTY, max_iter=_PASSES, random_state=seed % 2**32
+        (_HIDDEN_UNITS,), alpha=_PENALTY, max_iter=_PASSES, random_state=seed
     ).fit((embeddings - mean) / spread, classes)
     weights = perceptron.coefs_[0] / spread
     return _HiddenLayer(weights, perceptron.intercepts_[0] - mean @ weights)
