@@ -1,11 +1,13 @@
 import io
 import itertools
 import json
+import multiprocessing
 import pickle
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -43,6 +45,20 @@ class FailingDisk(io.BytesIO):
         if size and self.tell() >= self.fails_at:
             raise OSError(5, "Input/output error")
         return super().read(size)
+
+
+class Decoder:
+    """What `datasets` makes of TorchCodec's AudioDecoder."""
+
+    metadata = SimpleNamespace(path="clips/talk.wav")
+
+    def __init__(self, data=None):
+        self.data = data
+
+    def get_all_samples(self):
+        if self.data is None:
+            raise RuntimeError("No audio frames were decoded")
+        return SimpleNamespace(data=self.data, sample_rate=RATE)
 
 
 def closed_file():
@@ -107,6 +123,28 @@ def test_samples_need_not_fill_the_range_of_their_type(analysis, array):
     assert difference_s(DETECTOR.detect(array, RATE).segments, analysis.segments) < 0.3
 
 
+@pytest.mark.parametrize(
+    ("audio", "name"),
+    [
+        ({"path": "clips/talk.wav", "array": FLOATS, "sampling_rate": RATE}, "talk.wav"),
+        ({"path": None, "array": np.stack([FLOATS, FLOATS]), "sampling_rate": RATE}, "audio"),
+        ({"raw": FLOATS, "sampling_rate": RATE}, "audio"),
+        ({"path": "talk.wav", "bytes": wav(programme())}, "talk.wav"),
+        ({"path": None, "bytes": wav(programme())}, "audio"),
+        (Decoder(FLOATS[None]), "talk.wav"),
+    ],
+    ids=itertools.count(),
+)
+def test_hugging_face_audio_gives_the_segments_of_its_file(analysis, audio, name):
+    found = DETECTOR.detect(audio)
+    assert (found.segments, found.audio.name) == (analysis.segments, name)
+
+
+def test_hugging_face_audio_may_hold_only_a_path(analysis, programme_file):
+    found = DETECTOR.detect({"path": str(programme_file), "bytes": None})
+    assert (found.segments, found.audio) == (analysis.segments, analysis.audio)
+
+
 def test_an_array_takes_a_range_a_channel_and_another_rate():
     stereo = np.stack([0 * resampled(programme(), 44_100), resampled(programme(), 44_100)])
     found = DETECTOR.detect(stereo, np.int64(44_100), start=9, channel=1)
@@ -137,6 +175,11 @@ def test_samples_that_are_no_numbers_become_silence_with_a_warning(analysis):
         (np.zeros(99, complex), {"sample_rate": RATE}, "complex128. Give integers or floats"),
         ((FLOATS, RATE), {}, "Give the samples alone"),
         (["a.wav", "b.wav"], {}, "Give integers or floats"),
+        ({"audio": {"path": str(EXAMPLE)}, "path": "a.mp3"}, {}, r"give row\['audio'\]"),
+        ({"path": None, "bytes": None}, {}, r"keys \['path', 'bytes'\] is not audio"),
+        ({"array": FLOATS}, {}, "Add it, as in sample_rate=16000"),
+        ({"array": FLOATS, "sampling_rate": 8000}, {"sample_rate": RATE}, "8000.*16000. Leave"),
+        (Decoder(), {}, "No audio frames were decoded.*decode=False"),
         (None, {}, "None is not audio. Give a path"),
         (3, {}, "3 is not audio"),
         (b"", {}, "The file is empty"),
@@ -223,6 +266,40 @@ def test_threads_share_a_detector(analysis):
     with ThreadPoolExecutor(4) as threads:
         found = threads.map(lambda _: DETECTOR.detect(FLOATS, RATE).segments, range(4))
     assert list(found) == 4 * [analysis.segments]
+
+
+@pytest.mark.slow
+def test_a_detector_takes_its_own_models_and_rules_to_a_fresh_process(programme_file, tmp_path):
+    folder = shutil.copytree(earmark_models.FOLDER, tmp_path / "bundle")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["models"][0]["rules"]["speech"]["min_duration"] = 60
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    detector = earmark.Detector(folder, model="tcn", pad={"music": 0.5})
+    expected = detector.detect(programme_file)
+    shutil.rmtree(folder)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        found, failed = (processes.submit(detector.detect, x) for x in (programme_file, b"<html>"))
+    assert (found.result().segments, found.result().bundle) == (expected.segments, expected.bundle)
+    assert [segment.label for segment in expected.segments] == ["music"]
+    assert failed.exception().code == "not_audio"
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "gmm"}, {"label": "music"}])
+def test_a_pickled_detector_detects_and_streams_as_before(options):
+    detector = earmark.Detector(**options)
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(detector))))
+    audio = FLOATS[8 * RATE : 14 * RATE]
+    ours, theirs = (d.detect(audio, RATE).export("csv") for d in (detector, copy))
+    assert ours == theirs
+    assert list(copy.stream([audio])) == list(detector.stream([audio])) != []
+
+
+def test_a_detector_that_comes_with_every_task_is_small_and_loads_its_graph_once(monkeypatch):
+    pickled = pickle.dumps(DETECTOR)
+    assert len(pickled) < len(pickle.dumps(earmark.Detector())) / 2
+    first = pickle.loads(pickled).detect(FLOATS, RATE)
+    monkeypatch.delattr("onnxruntime.InferenceSession")
+    assert pickle.loads(pickled).detect(FLOATS, RATE).segments == first.segments
 
 
 def test_a_detector_outlives_its_folder_and_loads_only_the_graphs_that_it_uses(analysis, tmp_path):

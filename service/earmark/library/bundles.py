@@ -1,12 +1,15 @@
 """Loaded bundles, kept between calls until their files change."""
 
 import os
+import pickle
+from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import earmark_models
 from earmark.detection.analyser import Analyser
-from earmark.detection.bundle import load_bundle
+from earmark.detection.bundle import Bundle, load_bundle
 from earmark.errors import InvalidOptionError
 from earmark.library.arguments import Folder
 
@@ -29,3 +32,19 @@ def analyser_for(bundle: Folder) -> Analyser:
 def _loaded(folder: Path, revision: object) -> Analyser:
     """`revision` is only part of the key: a bundle that was trained again is loaded again."""
     return Analyser(load_bundle(folder))
+
+
+def packed(bundle: Bundle, models: Collection[str]) -> bytes:
+    """For another process, which may not see the folder. The other models' graphs stay behind."""
+    unused = {entry.name for entry in bundle.manifest.models}.difference(models)
+    graphs, live_graphs = (
+        {name: graph for name, graph in held.items() if name not in unused}
+        for held in (bundle.graphs, bundle.live_graphs)
+    )
+    return pickle.dumps(replace(bundle, graphs=graphs, live_graphs=live_graphs))
+
+
+@lru_cache(maxsize=4)
+def unpacked(bundle: bytes) -> Analyser:
+    """A pool of processes sends its function with every task, and the graphs should load once."""
+    return Analyser(pickle.loads(bundle))

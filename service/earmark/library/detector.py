@@ -4,25 +4,35 @@ The numerical libraries are imported on first use, so that loading a saved analy
 """
 
 import os
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeAlias
 
 from earmark.detection.events import CloseEvent, OpenEvent
 from earmark.errors import InvalidOptionError
 from earmark.library.analysis import Analysis
 from earmark.library.arguments import Folder, Names, Numbers, options_from
-from earmark.options import TrackChoice
+from earmark.options import Options, TrackChoice
 from earmark.results import Opened, Segment
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Audio: TypeAlias = "str | os.PathLike[str] | bytes | BinaryIO | ArrayLike"
+
+class AudioDecoder(Protocol):
+    """As in TorchCodec, which Hugging Face's `datasets` gives for an audio column."""
+
+    def get_all_samples(self) -> Any: ...
+
+
+Audio: TypeAlias = (
+    "str | os.PathLike[str] | bytes | BinaryIO | ArrayLike | Mapping[str, Any] | AudioDecoder"
+)
 
 
 class Detector:
-    """Models and rules, checked once and used for many recordings. Threads may share it.
+    """Models and rules, checked once and used for many recordings.
 
+    Threads may share it, and it can be pickled for other processes, together with its models.
     `model` and `label` take one name or several. `threshold`, `min_duration`, `min_gap`, `pad` and
     `max_segment` take one number, or one per label, like `{"laughter": 0.3}`. Without `bundle`,
     the folder in EARMARK_BUNDLE is used, or else the shipped models.
@@ -54,6 +64,20 @@ class Detector:
         )
         self._analyser = analyser_for(bundle)
         plan_models(self._analyser.bundle.manifest, self._options)
+
+    def __getstate__(self) -> tuple[Options, bytes]:
+        from earmark.detection.plan import plan_models
+        from earmark.library.bundles import packed
+
+        bundle = self._analyser.bundle
+        models = [plan.entry.name for plan in plan_models(bundle.manifest, self._options)]
+        return self._options, packed(bundle, models)
+
+    def __setstate__(self, state: tuple[Options, bytes]) -> None:
+        from earmark.library.bundles import unpacked
+
+        self._options, bundle = state
+        self._analyser = unpacked(bundle)
 
     def detect(
         self,
@@ -121,7 +145,8 @@ def detect(
 
     `path` is an audio or video file: its path, its bytes, or the open file. Or it is an array of
     integers or floats with its `sample_rate`, shaped (samples,), (samples, channels) or
-    (channels, samples). The options are those of `POST /v1/detect`, given as for `Detector`.
+    (channels, samples). Or it is a value of an audio column of Hugging Face's `datasets`.
+    The options are those of `POST /v1/detect`, given as for `Detector`.
     Bad input raises `EarmarkError`.
     """
     detector = Detector(

@@ -4,7 +4,7 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -25,10 +25,15 @@ _UNNAMED = "audio"
 @contextmanager
 def source_of(audio: Any, sample_rate: object, options: Options) -> Iterator[tuple[Source, str]]:
     """The source, and the name to report."""
+    if hasattr(audio, "get_all_samples"):
+        audio = _decoded(audio)
+    name = name_of(audio.get("path") if isinstance(audio, Mapping) else audio)
+    if isinstance(audio, Mapping):
+        audio, sample_rate = _content(audio, sample_rate)
     if not (isinstance(audio, (_BYTES, _PATHS)) or hasattr(audio, "read")):
         if not (array := as_numbers(audio)).size:
             raise UndecodableError("The array is empty. Give at least one sample.")
-        yield ArraySource([array], sample_rate, options), _UNNAMED
+        yield ArraySource([array], sample_rate, options), name
         return
     if sample_rate is not None:
         raise InvalidOptionError(
@@ -36,7 +41,40 @@ def source_of(audio: Any, sample_rate: object, options: Options) -> Iterator[tup
             "header, give an array: numpy.frombuffer(data, 'int16')."
         )
     with file_of(audio) as file:
-        yield FileSource(file, options), name_of(audio)
+        yield FileSource(file, options), name
+
+
+def _decoded(decoder: Any) -> dict[str, Any]:
+    """A TorchCodec decoder as an audio dict. `datasets` notes the path in its metadata."""
+    try:
+        samples = decoder.get_all_samples()
+    except (RuntimeError, ValueError) as error:
+        raise UndecodableError(
+            f"The {type(decoder).__name__} gave no samples ({error}). Give the file's bytes or "
+            "its path, as a dataset does after cast_column('audio', Audio(decode=False))."
+        ) from error
+    path = getattr(getattr(decoder, "metadata", None), "path", None)
+    return {"array": samples.data, "sampling_rate": samples.sample_rate, "path": path}
+
+
+def _content(audio: Mapping[str, Any], sample_rate: object) -> tuple[Any, object]:
+    """What a Hugging Face audio dict holds, and its rate. Its path may be no more than a name."""
+    keys = [key for key in ("array", "raw", "bytes", "path") if audio.get(key) is not None]
+    # A whole row may have a column `path` too, which leads to other audio or to none.
+    if not keys or "audio" in audio:
+        raise NotAudioError(
+            f"A dict with the keys {list(audio)!r:.120} is not audio. Give one with 'array' and "
+            "'sampling_rate', or with 'bytes' or 'path'. Of a dataset's row, give row['audio']."
+        )
+    own_rate = audio.get("sampling_rate")
+    if keys[0] in ("bytes", "path") or own_rate is None:
+        return audio[keys[0]], sample_rate
+    if sample_rate not in (None, own_rate):
+        raise InvalidOptionError(
+            f"The audio states a rate of {own_rate!r:.40}, and sample_rate is {sample_rate!r:.40}. "
+            "Leave sample_rate out."
+        )
+    return audio[keys[0]], own_rate
 
 
 @contextmanager
