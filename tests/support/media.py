@@ -1,6 +1,7 @@
 """Recordings for the tests, made with real encoders from the openly licensed clips."""
 
 import io
+import struct
 import wave
 from functools import cache
 from pathlib import Path
@@ -140,3 +141,21 @@ def difference_s(ours, theirs):
         return sum(((times >= s["start"]) & (times < s["end"]) for s in own), 0 * times) > 0
 
     return sum(np.sum(covered(ours, x) != covered(theirs, x)) for x in LABELS) / 100
+
+
+def chunk(name, content):
+    return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+
+def bext(time_reference, originated=b"2020-01-0210:00:00"):
+    return chunk(b"bext", bytes(320) + originated + struct.pack("<Q", time_reference) + bytes(256))
+
+
+def ixml(rate="25/1", flag="NDF"):
+    speed = f"<TIMECODE_RATE>{rate}</TIMECODE_RATE><TIMECODE_FLAG>{flag}</TIMECODE_FLAG>"
+    return chunk(b"iXML", f"<BWFXML><NOTE>R&D</NOTE><SPEED>{speed}</SPEED></BWFXML>\0\0".encode())
+
+
+def with_chunks(plain_wav, *, before=b"", after=b""):
+    """`wav`'s file, with more chunks before and after its sound."""
+    return chunk(b"RIFF", plain_wav[8:36] + before + plain_wav[36:] + after)

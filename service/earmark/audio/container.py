@@ -8,8 +8,10 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
+from earmark.audio.chunks import Chunks
 from earmark.audio.ogg import Links
-from earmark.errors import NotAudioError, UnreadableFileError
+from earmark.audio.reader import Reader
+from earmark.errors import NotAudioError
 
 # Playlists (HLS, ffconcat) are left out: they would make FFmpeg open other files.
 _FORMATS = (
@@ -24,62 +26,25 @@ _WAV_OPTIONS = {"max_size": "131072", "max_probe_packets": "1", "analyzeduration
 _PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 
 
-class _Input:
-    """A file as FFmpeg sees it: without a name, so that only its content decides the format.
-
-    It keeps a position of its own, so several containers can be open on one file.
-    A read that fails is a fault of the machine, and must not pass for damage in the file.
-    """
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._seekable = file.seekable()
-        self._position = 0
-
-    def seekable(self) -> bool:
-        return self._seekable
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if whence == io.SEEK_CUR:
-            offset, whence = self._position + offset, io.SEEK_SET
-        self._position = self._file.seek(offset, whence)
-        return self._position
-
-    def read(self, size: int) -> bytes:
-        try:
-            if self._seekable:
-                self._file.seek(self._position)
-            data = self._file.read(size)
-        except OSError as error:
-            raise UnreadableFileError(
-                f"Reading the file failed: {error.strerror or error}. "
-                "Check the disk or the network that holds it, and try again."
-            ) from error
-        self._position += len(data)
-        return data
-
-
 def open_container(file: BinaryIO) -> InputContainer:
     """Of a chained Ogg, this reads only the first link for certain. `Track` reads them all."""
     return open_input(*input_of(file, by_link=False))
 
 
-def input_of(file: BinaryIO, *, by_link: bool) -> tuple[_Input | Links, dict[str, str]]:
+def input_of(file: BinaryIO, *, by_link: bool) -> tuple[Reader | Links, dict[str, str]]:
     """What FFmpeg is to read, from the start, and its options."""
     if not file.seekable():
-        return Links(_Input(file).read), _OPTIONS | _PIPE_OPTIONS
+        return Links(Reader(file).read), _OPTIONS | _PIPE_OPTIONS
     if not file.seek(0, io.SEEK_END):
         raise NotAudioError("The file is empty. Check that it was saved or copied completely.")
     head = _head(file)
     if by_link and head.startswith(b"OggS"):
-        return Links(_Input(file).read), _OPTIONS
-    return _Input(file), _OPTIONS | _WAV_OPTIONS if head[8:] == b"WAVE" else _OPTIONS
+        return Links(Reader(file).read), _OPTIONS
+    reader = Reader(file, *Chunks(file).mended_header() or ())
+    return reader, _OPTIONS | _WAV_OPTIONS if head[8:] == b"WAVE" else _OPTIONS
 
 
-def open_input(source: _Input | Links, options: dict[str, str]) -> InputContainer:
+def open_input(source: Reader | Links, options: dict[str, str]) -> InputContainer:
     try:
         return av.open(
             source, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18
@@ -110,7 +75,7 @@ def decoder_for(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
 
 def _head(file: BinaryIO) -> bytes:
     """The first 12 bytes, or none of a pipe."""
-    return _Input(file).read(12) if file.seekable() else b""
+    return Reader(file).read(12) if file.seekable() else b""
 
 
 def origin_s(container: InputContainer) -> float:

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from earmark.arrays import Floats
+from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, FrameConverter
 from earmark.audio.mix import mixed
@@ -59,6 +60,7 @@ class FileSource(Source):
             self.codec = main.decoder.codec.canonical_name
             self.frame_rate = frame_rate_of(main.container)
             self.timecode = timecode_of(main.container)
+            self._check_header(main)
             tracks = [main]
             for number in self._others_to_mix(main):
                 tracks.append(stack.enter_context(Track(self._file, number, self._repairs)))
@@ -75,6 +77,12 @@ class FileSource(Source):
                 f"{MIN_SOURCE_RATE} to {MAX_SOURCE_RATE} Hz. "
                 "Check that the file plays, and export it again."
             )
+
+    def _check_header(self, track: Track) -> None:
+        chunks = Chunks(self._file)
+        if chunks.is_understated:
+            bytes_per_s = (track.stream.codec_context.bit_rate or math.inf) / 8
+            self._repairs.add("wrong_length", chunks.claimed_size / bytes_per_s)
 
     def _others_to_mix(self, main: Track) -> list[int]:
         if not (others := other_tracks(main.container, main.number)):

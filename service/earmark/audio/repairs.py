@@ -5,6 +5,7 @@ from earmark.results import Notice
 _DETAILS = {
     "damaged_packets": "Damaged audio was skipped, and silence keeps its place",
     "damaged_container": "The file is damaged or cut short, and what was readable was analysed",
+    "wrong_length": "The header gives too short a length, and the sound after it was read too",
     "timestamp_gap": "A gap in the timestamps was filled with silence",
     "timestamp_jump": (
         "The timestamps jump backwards or too far to fill, so later times count on without the jump"
