@@ -97,16 +97,16 @@ def main() -> None:
         work = Path(temporary)
         if "limits" in parts:
             header = ["Request", "Status", "Seconds", "Memory above idle, MB", "`/healthz`, s"]
-            publish("reliability.md", "limits", table(header, bounded_inputs(work / "limits")))
+            publish("benchmarks.md", "limits", table(header, bounded_inputs(work / "limits")))
         if "hogs" in parts:
             rows = hogs(work / "hogs", given.batch_files)
-            publish("reliability.md", "hogs", table(["In the way", "Seconds"], rows))
+            publish("benchmarks.md", "hogs", table(["In the way", "Seconds"], rows))
         if "crowd" in parts:
             with closing(Server(work / "crowd")) as server:
                 server.settle()
                 damage = fuzz(server, given.material)
                 rows = [*crowd(server), damage]
-            publish("reliability.md", "abuse", table(["Measure", "Found"], rows))
+            publish("benchmarks.md", "abuse", table(["Measure", "Found"], rows))
 
 
 if __name__ == "__main__":

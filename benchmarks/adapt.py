@@ -162,8 +162,8 @@ def main() -> None:
                 gains.append(["", way, *f1_cells(material, shows, bundle), f"{seconds:.0f} s"])
                 kept.append([f"{way} to {name}", *f1_cells(material, plain, bundle)])
     labels = [*BUILT_IN, "mean"]
-    report(args, "adapting.md", "adapt", table(["Audio", "Bundle", *labels, "Training"], gains))
-    report(args, "adapting.md", "forgetting", table(["Bundle", *labels], kept))
+    report(args, "adapt", table(["Audio", "Bundle", *labels, "Training"], gains))
+    report(args, "forgetting", table(["Bundle", *labels], kept))
 
 
 if __name__ == "__main__":

@@ -206,8 +206,7 @@ def main() -> None:
             for name in given.only or parts:
                 text = f"{parts[name](work, stores, sound, given.scale)}\n\n{machine()}."
                 if given.scale == 1:
-                    page = "reliability.md" if name == "kills" else "benchmarks.md"
-                    publish(page, f"archive-{name}", text)
+                    publish("benchmarks.md", f"archive-{name}", text)
                 else:
                     print(text, end="\n\n", flush=True)
         finally:

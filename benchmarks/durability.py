@@ -73,7 +73,7 @@ def main() -> None:
             counts = trial(work / name, contents, **settings)
             rows.append([name, *counts])
     header = ["Store", "Items done", "Equal to a direct request", "Endings counted"]
-    publish("reliability.md", "durability", table(header, rows))
+    publish("benchmarks.md", "durability", table(header, rows))
 
 
 if __name__ == "__main__":

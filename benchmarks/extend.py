@@ -142,7 +142,7 @@ def main() -> None:
         rows = [[k.name, len(k.unseen), *_cells(*r)] for k, r in zip(tried, results, strict=True)]
         rows.append(["median", "", *_cells(*np.median(results, axis=0))])
         header = ["Kind", "Test clips", "F1 printed", "F1 in the shows", "Training"]
-        report(args, "new-classes.md", f"extend-{name}", table(header, rows))
+        report(args, f"extend-{name}", table(header, rows))
 
 
 def _cells(printed: float, scored: float, seconds: float) -> list[str]:

@@ -234,7 +234,7 @@ def main() -> None:
             print(*rows[-1], flush=True)
     header = ["Store", "Faults during work", "Right result", "Rightly failed", "Other result"]
     header += ["Wrongly failed", "Lost", "Doubled"]
-    publish("reliability.md", "faults", table(header, rows))
+    publish("benchmarks.md", "faults", table(header, rows))
 
 
 if __name__ == "__main__":

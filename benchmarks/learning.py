@@ -43,10 +43,10 @@ def _children_s() -> float:
     return os.times().children_user + os.times().children_system
 
 
-def report(args: argparse.Namespace, page: str, block: str, figures: str) -> None:
+def report(args: argparse.Namespace, block: str, figures: str) -> None:
     if "Training" in figures:
         figures += f"\n\nTraining times are processor seconds on {machine()}."
     if args.quick:
         print(figures)
     else:
-        publish(page, block, figures)
+        publish("accuracy.md", block, figures)

@@ -1,25 +1,36 @@
+import itertools
 import json
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 
+from benchmarks.throughput import capacity
 from docs.generate import settings_table
 from support.media import ROOT
 
-PAGES = [
-    ROOT / "README.md",
-    ROOT / "NOTICE.md",
-    *ROOT.glob("docs/*.md"),
-    *ROOT.glob("models/*/*.md"),
-]
+PAGES = sorted(
+    page
+    for pattern in ("*.md", "docs/*.md", "examples/*.md", "models/**/*.md", "training/**/*.md")
+    for page in ROOT.glob(pattern)
+)
+HOMES_OF_FIGURES = {"accuracy.md", "benchmarks.md", "talks.md"}
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def numbers(text):
+    return [float(number.replace(",", "")) for number in re.findall(r"\b\d[\d,]*\.?\d*\b", text)]
 
 
 def shell(script):
@@ -44,19 +55,77 @@ def test_the_readmes_command_line_example_runs():
     assert "laughter" in shell(example.replace("./run ", ""))
 
 
-@pytest.mark.parametrize("program", [block for page in PAGES for block in blocks(page, "python")])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "program",
+    [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, "python")],
+)
 def test_python_examples_run_and_print(program):
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def parsed(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them. A heading that comes again is numbered."""
+    seen = Counter()
+    for opening, heading in itertools.pairwise(parsed(page)):
+        if opening.type == "heading_open":
+            text = "".join(part.content for part in heading.children).lower()
+            anchor = re.sub(r"[^\w -]", "", text).replace(" ", "-")
+            yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+            seen[anchor] += 1
+
+
+def broken_links(page):
+    parts = [part for token in parsed(page) for part in token.children or ()]
+    for link in filter(None, (part.attrGet("href") or part.attrGet("src") for part in parts)):
+        url = urlsplit(unquote(link))
+        path = page.parent / url.path if url.path else page
+        if url.scheme:
+            continue
+        if not path.exists() or (url.fragment and url.fragment not in anchors(path)):
+            yield link
+
+
+def test_the_check_of_links_notices_a_missing_page_picture_or_heading(tmp_path):
+    (tmp_path / "page.md").write_text(
+        "# The `--seed` flag\n\n```sh\n# Comment\n```\n\n"
+        "[a](#the---seed-flag) [b](page.md#comment) ![c](c.png) [d][named] [e](https://e.org)\n\n"
+        "| Table |\n| --- |\n| [f](#table) |\n\n[named]: other.md\n"
+    )
+    found = list(broken_links(tmp_path / "page.md"))
+    assert found == ["page.md#comment", "c.png", "other.md", "#table"]
+
+
+@every_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+    assert list(broken_links(page)) == []
+
+
+def test_each_measured_table_has_one_home_off_the_pages_for_tasks():
+    homes = [
+        (block, page.name)
+        for page in PAGES
+        for block in re.findall(r"<!-- /([\w-]+) -->", page.read_text())
+        if block != "settings"
+    ]
+    assert {page for _, page in homes} == HOMES_OF_FIGURES
+    assert len(dict(homes)) == len(homes)
+
+
+def test_the_table_of_capacity_follows_from_the_measured_throughput():
+    text = (ROOT / "docs" / "benchmarks.md").read_text()
+    speed = re.search(r"One worker on one core.*\| (\d+) times", text)[1]
+    database_ms, api_ms = re.search(
+        r"Processor time per item.*\| (\d+) ms and (\d+)", text
+    ).groups()
+    worked_out = capacity(int(speed), int(database_ms) / 1000, int(api_ms) / 1000)
+    shown = re.search(r"(?s)<!-- capacity -->(.*?)<!--", text)[1]
+    # The benchmark works from figures that are not yet rounded.
+    assert numbers(shown) == pytest.approx(numbers(worked_out), abs=0.15)
 
 
 def test_the_table_of_settings_is_current():
