@@ -14,12 +14,12 @@ import sqlalchemy as sa
 
 from benchmarks.rig import EARMARK
 from earmark.archive.changes import derive
-from earmark.archive.query.patterns import folded
 from earmark.archive.tenant import WHOLE, Archive, key_of
 from earmark.results import Analysis, Segment
 from earmark.settings import NO_KEY
-from earmark.sources.listing import list_sources
+from earmark.sources.listing import Listing
 from earmark.sources.mounts import Disks
+from earmark.sources.names import folded
 from earmark.store.database import open_database
 from earmark.store.tables import analyses, label_totals, recordings, rejects
 
@@ -118,13 +118,13 @@ def random_results(like: Analysis, count: int) -> list[Analysis]:
 def fill(store: Store, root: Path, results: list[Analysis]) -> None:
     """A recording for each file, without the scores and peaks, which no search or report reads."""
     derived, disks = [derive(analysis, None) for analysis in results], Disks()
-    files = list(enumerate(list_sources([str(root)]).files.items()))
+    files = list(enumerate(Listing([root]).files.values()))
     with store.opened() as archive:
         for first in range(0, len(files), _ROWS_PER_INSERT):
             rows: dict[sa.Table, list[dict[str, object]]] = {
                 table: [] for table in (recordings, analyses, label_totals)
             }
-            for number, (location, (name, stamp, modified_at)) in files[
+            for number, (location, name, _, _, stamp, modified_at, _) in files[
                 first : first + _ROWS_PER_INSERT
             ]:
                 own, key = derived[number % len(derived)], {"recording": number}

@@ -43,3 +43,15 @@ def within(intervals: Iterable[Interval], extent: Interval) -> list[Interval]:
 
 def seconds_in(intervals: Iterable[Interval]) -> float:
     return sum(end - start for start, end in intervals)
+
+
+def overlap(first: Interval, second: Interval) -> float:
+    return max(0, min(first[1], second[1]) - max(first[0], second[0]))
+
+
+def difference(intervals: Iterable[Interval], holes: Sequence[Interval]) -> list[Interval]:
+    return [left for interval in intervals for left in without(interval, holes)]
+
+
+def intersection(first: Sequence[Interval], second: Sequence[Interval]) -> list[Interval]:
+    return difference(first, difference(first, second))

@@ -14,11 +14,11 @@ from earmark.archive.index.entries import keep, options_to_keep, prepare
 from earmark.archive.index.indexer import Indexer
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
-from earmark.errors import InvalidOptionError, ProcessError
+from earmark.errors import ProcessError
 from earmark.options import Options
 from earmark.processes.pool import ProcessPool
 from earmark.settings import NO_KEY
-from earmark.sources.listing import Listing, identify, list_sources
+from earmark.sources.origins import identify
 from support.archives import CLAPPING, eager_bundle, samples, sound, spans, write
 from support.media import LABELS, encode, programme, wav
 from support.serving import need
@@ -325,13 +325,6 @@ def test_a_file_that_is_still_being_written_is_left_for_the_next_run(collection,
 def test_the_stores_own_files_are_never_opened_as_recordings(collection, analysed):
     collection.index(os.path.dirname(collection.archive.engine.url.database))
     assert not [name for name in analysed if "sqlite" in name]
-
-
-@pytest.mark.parametrize("source", ["http://127.0.0.1:1/a.mp3", "s3://", "s3:///radio", ""])
-def test_what_is_no_source_is_refused_before_anything_is_listed(source, monkeypatch, tmp_path):
-    monkeypatch.delattr(Listing, "add")
-    with pytest.raises(InvalidOptionError, match="Give a folder"):
-        list_sources([str(tmp_path), source])
 
 
 def test_two_indexers_at_once_neither_lose_nor_double(collection):

@@ -38,15 +38,6 @@ def test_a_rerun_replaces_its_own_results_and_leaves_a_corrected_one(run, tmp_pa
     assert (talk.read_text(), set_aside(tmp_path / "out")) == (first, {"talk.txt": corrected})
 
 
-@pytest.mark.parametrize("format", ["json", "audacity"])
-def test_results_from_before_there_was_a_record_are_replaced_and_not_lost(run, tmp_path, format):
-    run("--format", format)
-    shutil.rmtree(tmp_path / "out" / ".earmark")
-    before = {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
-    assert run("--format", format, "--pad", 1).returncode == 0
-    assert (visible(tmp_path / "out"), set_aside(tmp_path / "out")) == (sorted(before), before)
-
-
 def test_a_users_own_files_of_the_same_name_stay(run, tmp_path):
     own = {"talk.txt": "Good evening, and welcome.", "other.txt": "1.5\t4.25\tspeech\n"}
     (tmp_path / "out").mkdir()

@@ -192,7 +192,7 @@ def analysis(programme_file):
 def test_every_export_reads_back_as_its_best_models_segments(read, analysis, format, models):
     export = EXPORTS[format]
     text = export.write(analysis.model_copy(update={"results": analysis.results[:models]}))
-    assert sorted(read(f"a{export.suffix}", text)) == sorted(
+    assert sorted(read(f"a{export.suffix}", text, "programme.wav")) == sorted(
         (s.label, s.start, s.end) for s in analysis.segments
     )
 
@@ -206,8 +206,9 @@ def test_rttm_names_laughter_in_its_own_way(read):
     assert read("a.rttm", "NON-LEX talk 1 2 1 <NA> laugh ann <NA> <NA>") == [("laughter", 2, 3)]
 
 
-def test_a_file_about_one_recording_applies_under_any_name_and_else_the_closest_path(read):
-    assert read("a.csv", table("file,start,end,label"), "renamed.mp3") == CLEAN
+def test_a_file_applies_to_the_closest_path_and_never_to_another_recording(read):
+    with pytest.raises(LabelFileError, match=r"names 'talk\.wav'.* other\.mp3"):
+        read("a.csv", table("file,start,end,label"), "other.mp3")
     text = table("file,start,end,label", "/x/a/1.wav,1,2,dog", "/x/b/1.wav,3,4,cat")
     assert read("a.csv", text, "/moved/b/1.wav") == [("cat", 3, 4)]
     with pytest.raises(LabelFileError, match=r"does not single out 1\.wav"):

@@ -18,7 +18,7 @@ from earmark.archive.tenant import Archive
 from earmark.options import Options
 from earmark.processes.pool import ProcessPool
 from earmark.results import Segment
-from earmark.sources.listing import list_sources
+from earmark.sources.listing import Listing
 from support.media import RATE, programme, wav
 
 CLAPPING = [("applause", 0.5, 2.5)]
@@ -72,12 +72,11 @@ class Collection:
             write(self / name, content)
         return self
 
-    def index(self, *sources, **options):
+    def index(self, *sources, exclude=(), **options):
         """The counts that are not zero. The rest of the summary is left in `summary`."""
         run = IndexRun(self.archive, self.pool, 1)
         self.summary = run.summary
-        texts = [str(source) for source in sources or [self.folder]]
-        run.index(texts, lambda: list_sources(texts), **options)
+        run.index(Listing(sources or [self.folder], exclude=exclude), **options)
         failed = {"failed": len(run.summary.failures)} if run.summary.failures else {}
         return dict(+run.summary.counts) | failed
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 from earmark.archive.corrections import Corrections, corrected
 from earmark.archive.tenant import key_of
+from earmark.intervals import intersection, seconds_in
 from earmark.results import Analysis
 from earmark.store.encoding import pack_segments, segment_table, unpack_document
 from earmark.store.tables import analyses, corrections, label_totals, recordings
@@ -106,14 +106,16 @@ def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
     table = segment_table(result.segments, labels)
     spans = {label: table[table[:, 0] == place, 1:3] for place, label in enumerate(labels)}
     lengths = {label: np.diff(own) for label, own in spans.items()}
-    both = MUSIC in spans and SPEECH in spans
+    music, speech = (
+        [(s.start, s.end) for s in result.segments if s.label == x] for x in (MUSIC, SPEECH)
+    )
     return Derived(
         {
             "revision": secrets.token_hex(8),
             "corrected": corrections is not None,
             "duration_ms": round(1000 * analysis.audio.duration),
             "longest_ms": int(np.diff(table[:, 1:3]).max(initial=0)),
-            "music_under_speech_ms": _overlap_ms(spans[MUSIC], spans[SPEECH]) if both else 0,
+            "music_under_speech_ms": round(1000 * seconds_in(intersection(music, speech))),
             "totals": json.dumps(result.totals, separators=(",", ":")),
         },
         [
@@ -122,11 +124,3 @@ def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
         ],
         pack_segments(table),
     )
-
-
-def _overlap_ms(first: NDArray[np.int64], second: NDArray[np.int64]) -> int:
-    """Each has the shape (spans, 2), and no overlaps of its own."""
-    edges = np.concatenate([first, second]).ravel()
-    order = np.argsort(edges)
-    depth = np.cumsum(np.tile([1, -1], len(edges) // 2)[order])
-    return int(np.diff(edges[order])[depth[:-1] == 2].sum())

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earmark.archive.records import SourceUnavailableError, Stored, open_audio, read_recording
+from earmark.archive.records import Stored, open_audio, read_recording
 from earmark.archive.tenant import Archive
+from earmark.errors import SourceUnavailableError
 from earmark.exports.tables import csv_text
 from earmark.sources.locations import in_bucket
 

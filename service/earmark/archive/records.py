@@ -14,11 +14,11 @@ from earmark.archive.corrections import Corrections, revised
 from earmark.archive.query.search import recording_of
 from earmark.archive.schemas import Recording
 from earmark.archive.tenant import Archive
-from earmark.errors import EarmarkError, NotFoundError, UnreadableFileError
+from earmark.errors import EarmarkError, NotFoundError, SourceUnavailableError, UnreadableFileError
 from earmark.options import Options
 from earmark.results import Segment
-from earmark.sources.listing import is_unchanged
 from earmark.sources.locations import open_location
+from earmark.sources.origins import is_unchanged
 from earmark.store.encoding import Document, unpack_document
 from earmark.store.tables import analyses, corrections, recordings
 
@@ -30,12 +30,6 @@ class StaleError(EarmarkError):
     """The recording has changed since the writer read it."""
 
     code = "stale"
-
-
-class SourceUnavailableError(EarmarkError):
-    """The audio of a stored recording is gone, has changed, or was never kept."""
-
-    code = "source_unavailable"
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,11 @@ Timecode = Annotated[str | None, _like_http("timecode", of=TimecodeOptions)]
 Force = Annotated[
     bool, typer.Option("--force", help="Also replace files in the folder that have been edited.")
 ]
+Sources = Annotated[list[str], typer.Argument(help="Files, folders or s3://bucket/prefix.")]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Leave out these files and folders. Repeatable."),
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Files at once. Default: one per core.")]
 BundleFolder = Annotated[
     Path | None, typer.Option(envvar="EARMARK_BUNDLE", help="Your own models.")

@@ -7,6 +7,8 @@ min_duration drops   ##########............#####
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
 from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, Shape, Shaper
+from earmark.intervals import bridged
 from earmark.results import Opened, Segment
 
 # Live scores come a few at a time, and at most this many wait while they change nothing.
@@ -207,10 +210,10 @@ def totals_of(segments: Iterable[Segment], labels: Iterable[str]) -> dict[str, f
 def tidied(segments: Iterable[Segment]) -> list[Segment]:
     """Times in whole milliseconds, and segments of one label that overlap made one."""
     kept: list[Segment] = []
-    for segment in sorted(segments, key=lambda s: (s.label, s.start)):
-        start, end = round(segment.start, 3), round(segment.end, 3)
-        if kept and kept[-1].label == segment.label and start < kept[-1].end:
-            earlier = kept.pop()
-            start, end = earlier.start, max(end, earlier.end)
-        kept.append(segment.model_copy(update={"start": start, "end": end}))
+    by_label = groupby(sorted(segments, key=attrgetter("label", "start")), attrgetter("label"))
+    for _, group in by_label:
+        own = list(group)
+        by_start = {round(s.start, 3): s for s in own}
+        for start, end in bridged(((round(s.start, 3), round(s.end, 3)) for s in own), 0):
+            kept.append(by_start[start].model_copy(update={"start": start, "end": end}))
     return kept

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from earmark.errors import EarmarkError
 from earmark.exports.outline import Chapter, outline
 from earmark.exports.text import one_line, stem
+from earmark.intervals import overlap
 from earmark.results import Analysis
 
 _SHORTEST_CHAPTER_S = 5
@@ -72,7 +73,7 @@ def _as_three(chapters: Sequence[Chapter], *, finer: Sequence[Chapter]) -> list[
 def _main_title(chapters: Sequence[Chapter], start: int, end: int) -> str:
     covered: Counter[str] = Counter()
     for chapter in chapters:
-        covered[chapter.title] += max(0, min(end, chapter.end) - max(start, chapter.start))
+        covered[chapter.title] += round(overlap((start, end), (chapter.start, chapter.end)))
     return covered.most_common(1)[0][0]
 
 

@@ -34,16 +34,16 @@ def write_audacity(analysis: Analysis) -> str:
     return "".join(f"{s.start:.6f}\t{s.end:.6f}\t{text}\n" for s, text in captioned(analysis))
 
 
-def write_rttm(analysis: Analysis) -> str:
+def write_rttm(analysis: Analysis, file_id: str | None = None) -> str:
     """NIST's ten fields. The type is SPEAKER, the only one that diarisation tools read."""
-    file_id = _rttm_field(stem(recording_name(analysis)))
+    file_id = rttm_field(file_id or stem(recording_name(analysis)))
     return "".join(
         f"SPEAKER {file_id} 1 {s.start:.3f} {s.end - s.start:.3f} <NA> <NA> "
-        f"{_rttm_field(text)} {confidence_of(s):.3f} <NA>\n"
+        f"{rttm_field(text)} {confidence_of(s):.3f} <NA>\n"
         for s, text in captioned(analysis)
     )
 
 
-def _rttm_field(text: str) -> str:
+def rttm_field(text: str) -> str:
     # Spaces part the fields, `;` starts a comment, and readers take `"` for quoting.
     return re.sub(r'[\s\x00-\x1f;"]', "_", text)

@@ -1,6 +1,6 @@
 """Label files back into spans: every format that Earmark exports, and as other tools save them."""
 
-from earmark.labels.files import read_label_file, spans_for, spans_in
+from earmark.labels.files import read_label_file, spans_by_name, spans_for, spans_in
 from earmark.labels.spans import EVERY_LABEL, LabelFileError, Labelling, NotLabelsError, Span
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "NotLabelsError",
     "Span",
     "read_label_file",
+    "spans_by_name",
     "spans_for",
     "spans_in",
 ]

@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from earmark.labels.spans import LabelFileError, Labelling, NotLabelsError, Span
 from earmark.labels.times import parse_time
-from earmark.sources.finding import has_media_suffix
+from earmark.sources.listing import has_media_suffix
 
 _Object = dict[str, Any]
 _SPACE = re.compile(r"\s*")
@@ -163,4 +162,4 @@ def _audio_of(data: _Object) -> str:
         else text
         for text in texts
     ]
-    return next((name for name in names if has_media_suffix(Path(name))), next(iter(names), ""))
+    return next((name for name in names if has_media_suffix(name)), next(iter(names), ""))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
@@ -12,13 +12,14 @@ from earmark.labels.captions import of_best_model
 from earmark.labels.documents import read_json
 from earmark.labels.lines import read_lines, read_rttm
 from earmark.labels.markers import read_final_cut
-from earmark.labels.names import keys_of_name, keys_of_path
+from earmark.labels.names import grouped, match
 from earmark.labels.spans import LabelFileError, Labelling, NotLabelsError, Span
 from earmark.labels.subtitles import read_subtitles
 from earmark.labels.table_checks import check_table
 from earmark.labels.tables import Row, labellings_of, read_rows
 from earmark.labels.textgrid import read_textgrid
 from earmark.sources.files import open_file
+from earmark.sources.listing import File
 
 MAX_BYTES = 100_000_000
 MAX_UPLOAD_BYTES, MAX_UPLOAD_LINES = 20_000_000, 200_000
@@ -65,11 +66,26 @@ def read_label_file(path: Path) -> list[Labelling]:
 
 
 def spans_for(path: Path, recording: PurePath) -> list[Span]:
-    """The spans that a file is sure of for one recording, by start.
+    """The spans that a file is sure of for one recording, by start."""
+    return _only(read_label_file(path), str(path), os.path.abspath(recording))
 
-    A file about a single recording applies whatever it calls it, since files get renamed.
-    """
-    return _spans_of(recording, read_label_file(path), str(path))
+
+def spans_by_name(path: Path, files: Sequence[File]) -> dict[str, list[Span] | LabelFileError]:
+    """The same for each file of a listing, or else why there are none for it."""
+    found = read_label_file(path)
+    named = {labelling.recording for labelling in found} - {""}
+    if len(named) == 1 and sum(file.expected for file in files) > 1:
+        raise LabelFileError(
+            f"{path} holds the segments of {named.pop()!r:.80} only, and there are several "
+            "recordings. Cut that one, or give a file that covers them all."
+        )
+    # A picture or a note must not compete with the recording whose stem it shares.
+    recordings = {file.name: os.path.abspath(file.path) for file in files if file.expected}
+    matched, by_name = match(found, str(path), recordings), grouped(found)
+    for name in (file.name for file in files if not file.expected):
+        own = by_name.get(name) if named else found
+        matched[name] = LabelFileError(f"{path} does not name it.") if own is None else own
+    return {name: _sure_spans(own) for name, own in matched.items()}
 
 
 def spans_in(upload: BinaryIO, name: str, recording: PurePath) -> list[Span]:
@@ -80,14 +96,21 @@ def spans_in(upload: BinaryIO, name: str, recording: PurePath) -> list[Span]:
         raise LabelFileError(
             f"{name} has over {MAX_UPLOAD_LINES:,} lines. Send only this recording's labels."
         )
-    return _spans_of(recording, list(map(of_best_model, read(text, name))), name)
+    return _only(list(map(of_best_model, read(text, name))), name, str(recording))
 
 
-def _spans_of(recording: PurePath, found: list[Labelling], name: str) -> list[Span]:
-    if len({labelling.recording for labelling in found}) > 1:
-        found = _about(recording, found, name)
+def _only(found: list[Labelling], source: str, path: str) -> list[Span]:
+    spans = _sure_spans(match(found, source, {path: path})[path])
+    if isinstance(spans, LabelFileError):
+        raise spans
+    return spans
+
+
+def _sure_spans(found: list[Labelling] | LabelFileError) -> list[Span] | LabelFileError:
+    if isinstance(found, LabelFileError):
+        return found
     if any(labelling.skipped for labelling in found):
-        raise LabelFileError(f"{found[0].origin} was skipped or never labelled. Label it first.")
+        return LabelFileError(f"{found[0].origin} was skipped or never labelled. Label it first.")
     spans = [span for labelling in found for span in labelling.spans if span.sure]
     return sorted(spans, key=lambda span: (span.start, span.end))
 
@@ -109,19 +132,3 @@ def _reader(name: str) -> _Reader:
             f"{name} is no label file that Earmark reads. Give one of {', '.join(SUFFIXES)}."
         )
     return read
-
-
-def _about(recording: PurePath, found: list[Labelling], source: str) -> list[Labelling]:
-    keys = keys_of_path(PurePath(os.path.abspath(recording)))
-    matched = [
-        max((key.count("/") + 1 for key in keys_of_name(x.recording) if key in keys), default=0)
-        for x in found
-    ]
-    closest = [x for x, parts in zip(found, matched, strict=True) if parts == max(matched)]
-    names = list(dict.fromkeys(labelling.recording for labelling in closest))
-    if not max(matched) or len({keys_of_name(name)[0] for name in names}) > 1:
-        raise LabelFileError(
-            f"{source} labels several recordings, such as {names[0]!r:.80} and {names[1]!r:.80}, "
-            f"and does not single out {recording.name}. Give it that recording's name."
-        )
-    return closest

@@ -3,12 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from earmark.labels.captions import refuse_transcript
 from earmark.labels.spans import EVERY_LABEL, LabelFileError, Labelling, NotLabelsError, Span
 from earmark.labels.times import is_time, parse_time
-from earmark.sources.finding import has_media_suffix
+from earmark.sources.listing import has_media_suffix
 
 # Longer lines are prose, and only their beginning is looked at.
 _LONGEST_LINE = 10_000
@@ -33,7 +32,7 @@ def read_lines(text: str, source: str) -> list[Labelling]:
     strays, titles = [], []
     for origin, line in _numbered(text, source):
         cells = _cells(line)
-        named = has_media_suffix(Path(cells[0]))
+        named = has_media_suffix(cells[0])
         timed = [is_time(cell) for cell in cells]
         at = next((n for n in range(2 + named) if timed[n : n + 2] == [True, True]), None)
         if at is not None or (named and len(cells) <= 2 and not any(timed)):
@@ -76,7 +75,7 @@ def _mark(labelling: Labelling, cells: list[str], at: int | None, origin: str) -
 
 def _cells(line: str) -> list[str]:
     """Audacity writes tabs. A spreadsheet or a person may have used another separator."""
-    if has_media_suffix(Path(line)) and not re.search(r"[\t;|,]", line):
+    if has_media_suffix(line) and not re.search(r"[\t;|,]", line):
         return [line]
     # A comma between digits is a decimal one, unless only commas part the line's numbers.
     marks = re.findall(r"[;|]|(?<!\d),|,(?!\d)|,(?=[\d.:]+,)|(?<=\d) (?=[\d.])", line)

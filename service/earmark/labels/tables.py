@@ -5,13 +5,12 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from earmark.labels.columns import Column, columns_of, roles_in
 from earmark.labels.documents import mark_regions
 from earmark.labels.spans import LabelFileError, Labelling, Span
 from earmark.labels.times import is_time, parse_time
-from earmark.sources.finding import has_media_suffix
+from earmark.sources.listing import has_media_suffix
 
 _SEPARATORS = ",\t;| "
 _MOST_TITLE_LINES = 50
@@ -130,7 +129,7 @@ def _header(text: str, separator: str) -> tuple[int, bool, int, list[str], str] 
 
 
 def _is_named(cells: Sequence[str], *, roles: int) -> bool:
-    if sum(map(bool, cells)) < 2 or any(is_time(c) or has_media_suffix(Path(c)) for c in cells):
+    if sum(map(bool, cells)) < 2 or any(is_time(c) or has_media_suffix(c) for c in cells):
         return False
     found = roles_in(cells)
     return len(found) >= (roles if found & {"label", "file"} else max(2, roles))
@@ -145,7 +144,7 @@ def _with_file_column(columns: Sequence[Column], body: Sequence[Sequence[str]]) 
     named = list(columns)
     for place, column in enumerate(columns):
         cells = [row[place] for row in body if place < len(row) and row[place]]
-        if cells and all(has_media_suffix(Path(cell)) for cell in cells):
+        if cells and all(has_media_suffix(cell) for cell in cells):
             named[place] = replace(column, name="file")
             break
     return named

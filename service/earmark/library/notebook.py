@@ -5,6 +5,7 @@ from html import escape
 
 from earmark.clock import format_time
 from earmark.exports.text import one_line
+from earmark.intervals import bridged
 from earmark.results import Analysis, Segment
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -48,11 +49,7 @@ def timeline_svg(analysis: Analysis) -> str:
 
 def _spans(segments: list[Segment], *, pixel_s: float) -> list[tuple[float, float]]:
     unseen_s = pixel_s if len(segments) > _MOST_BARS else -math.inf
-    spans: list[tuple[float, float]] = []
-    for segment in segments:
-        joined = spans and segment.start - spans[-1][1] < unseen_s
-        spans.append((spans.pop()[0] if joined else segment.start, segment.end))
-    return spans
+    return bridged(((s.start, s.end) for s in segments), unseen_s)
 
 
 def _span(start: float, end: float) -> str:

@@ -1,13 +1,14 @@
-"""Works on files side by side, and reports each in order."""
+"""Working through files: side by side, and with one rule for whose fault a failure is."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
-from earmark.errors import BundleError, EarmarkError, ProcessError
-from earmark.sources.finding import Input
+from earmark.errors import Blame, EarmarkError, UnreadableFileError
+from earmark.sources.listing import File
 
 Result = TypeVar("Result")
 
@@ -15,29 +16,36 @@ Result = TypeVar("Result")
 _AHEAD = 1000
 
 
-def run_all(
-    inputs: Sequence[Input], work: Callable[[Input, Callable[[], bool]], Result], *, jobs: int
-) -> Generator[tuple[Input, Result | EarmarkError], None, None]:
-    """`work` also gets a function that says whether the run has been given up.
+def outcome_of(work: Callable[[], Result]) -> Result | EarmarkError:
+    """One file's result, or its error. A fault of the machine is raised."""
+    tries = 0
+    while True:
+        try:
+            return work()
+        except EarmarkError as error:
+            if error.blame is Blame.MACHINE:
+                raise
+            if (tries := tries + 1) >= error.tries:
+                return error
 
-    A file's own error becomes its outcome. A fault of the machine ends the run.
-    """
+
+def run_all(
+    files: Sequence[File], work: Callable[[File, Callable[[], bool]], Result], *, jobs: int
+) -> Generator[tuple[File, Result | EarmarkError], None, None]:
+    """Each outcome, in order. `work` also gets a function that says whether the run has ended."""
     interrupted = threading.Event()
 
-    def outcome(item: Input) -> Result | EarmarkError:
-        try:
-            return work(item, interrupted.is_set)
-        except (BundleError, ProcessError):
-            raise
-        except EarmarkError as error:
-            return error
+    def outcome(file: File) -> Result | EarmarkError:
+        if file.problem:
+            return UnreadableFileError(file.problem)
+        return outcome_of(partial(work, file, interrupted.is_set))
 
     threads = ThreadPoolExecutor(jobs)
-    waiting: deque[tuple[Input, Future[Result | EarmarkError]]] = deque()
+    waiting: deque[tuple[File, Future[Result | EarmarkError]]] = deque()
     try:
-        for count, item in enumerate(inputs, 1):
-            waiting.append((item, threads.submit(outcome, item)))
-            while len(waiting) > (_AHEAD if count < len(inputs) else 0):
+        for count, file in enumerate(files, 1):
+            waiting.append((file, threads.submit(outcome, file)))
+            while len(waiting) > (_AHEAD if count < len(files) else 0):
                 first, future = waiting.popleft()
                 yield first, future.result()
     finally:

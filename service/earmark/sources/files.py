@@ -1,9 +1,10 @@
 """Opening users' files, and naming them."""
 
 import os
+import re
 from typing import BinaryIO
 
-from earmark.errors import UnreadableFileError
+from earmark.errors import InvalidOptionError, UnreadableFileError
 
 
 def open_file(path: str | os.PathLike[str]) -> BinaryIO:
@@ -11,6 +12,7 @@ def open_file(path: str | os.PathLike[str]) -> BinaryIO:
         raise UnreadableFileError(
             f"{text!r:.60} is no path: it holds a NUL character. Give a file's content as bytes."
         )
+    refuse_url(text)
     if os.access(path, os.R_OK) and not os.path.isfile(path):
         raise UnreadableFileError(f"{path} is a folder, pipe or device. Give the path of a file.")
     try:
@@ -19,6 +21,14 @@ def open_file(path: str | os.PathLike[str]) -> BinaryIO:
         raise UnreadableFileError(
             f"Cannot open {path}: {error.strerror}. Check the path and its permissions."
         ) from error
+
+
+def refuse_url(path: str) -> None:
+    if re.match(r"[a-zA-Z][\w+.-]+://", path) and not os.path.exists(path):
+        raise InvalidOptionError(
+            f"{path!r:.80} is a URL, which Earmark does not fetch. Give a folder or a file, or "
+            "pipe it in: curl -sL URL | earmark detect -"
+        )
 
 
 def display_name(name: str | bytes) -> str:

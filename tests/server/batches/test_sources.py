@@ -6,8 +6,8 @@ import os
 import pytest
 from standardwebhooks import Webhook
 
-from earmark.errors import InvalidOptionError, UnreadableFileError
-from earmark.server.batches.roots import SourceGoneError, Sources
+from earmark.errors import InvalidOptionError, SourceUnavailableError, UnreadableFileError
+from earmark.server.batches.roots import Roots
 from earmark.server.batches.webhook_client import allowed_address, new_secret
 from support.media import programme, tone, wav
 from support.serving import (
@@ -117,7 +117,7 @@ def test_a_worker_tells_a_deleted_source_from_a_disk_that_is_away(top, tmp_path)
     disk.mkdir()
 
     def read(name, root=tmp_path):
-        with Sources([str(root)]).reading(str(disk / name)) as file:
+        with Roots([str(root)]).reading(str(disk / name)) as file:
             return file.read()
 
     with pytest.raises(UnreadableFileError, match="mounted"):
@@ -126,7 +126,7 @@ def test_a_worker_tells_a_deleted_source_from_a_disk_that_is_away(top, tmp_path)
     (disk / "swapped.wav").symlink_to(top / "root-2/d.wav")
     assert read("b.wav") == b"b"
     for name in ("a.wav", "swapped.wav"):
-        with pytest.raises(SourceGoneError, match=name):
+        with pytest.raises(SourceUnavailableError, match=name):
             read(name)
     with pytest.raises(UnreadableFileError, match="same EARMARK_SOURCES"):
         read("b.wav", root=top)

@@ -7,7 +7,7 @@ from pathlib import Path
 from earmark.labels import Labelling, NotLabelsError, Span, read_label_file
 from earmark.labels.files import SUBTITLE_SUFFIXES, SUFFIXES, TABLE_SUFFIXES
 from earmark.labels.names import keys_of_name, keys_of_path
-from earmark.sources.finding import find_inputs
+from earmark.sources.listing import Listing
 from earmark_training.corpus.catalogued import in_split
 from earmark_training.corpus.clips import BACKGROUND, BUILT_IN, Clip
 from earmark_training.corpus.recordings import Recordings
@@ -28,9 +28,9 @@ class _Claim:
 def read_loose(source: Path, split: str) -> list[Clip]:
     """`source` is a folder, or one label file whose recordings lie in or under its own folder."""
     folder = source if source.is_dir() else source.parent
-    found = find_inputs([folder])
-    audio = [item.path for item in found if item.expected]
-    files = [item.path for item in found if item.path.suffix.lower() in SUFFIXES]
+    found = Listing([folder]).entries
+    audio = [Path(item.path) for item in found if item.expected]
+    files = [Path(item.path) for item in found if Path(item.path).suffix.lower() in SUFFIXES]
     recordings = Recordings(audio)
     claims: list[_Claim] = []
     unread: dict[Path, NotLabelsError] = {}

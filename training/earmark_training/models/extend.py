@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from earmark.arrays import Floats
 from earmark.detection.bundle import Bundle
 from earmark.detection.segments import Rule
-from earmark.sources.finding import find_inputs
+from earmark.sources.listing import Listing
 from earmark_training.corpus import Clip, Span, labels_of
 from earmark_training.corpus.chunking import FEWEST_EXAMPLES, check_examples, into_pieces
 from earmark_training.corpus.decoding import StoredClip, store_clips
@@ -90,7 +90,7 @@ def _company() -> list[Clip]:
 def _embed_unlabelled(paths: Sequence[Path], trunk: Trunk) -> Floats | None:
     if not paths:
         return None
-    files = [item.path for item in find_inputs(paths) if item.expected]
+    files = [Path(item.path) for item in Listing(paths).entries if item.expected]
     if not files:
         raise CorpusError(f"{paths[0]} holds no recordings. Check the --unlabelled path.")
     most = max(1, _MOST_UNLABELLED // len(files))

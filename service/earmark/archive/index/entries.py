@@ -12,12 +12,12 @@ from earmark.archive import changes
 from earmark.archive.changes import derive
 from earmark.archive.corrections import sounds_alike
 from earmark.archive.index.moves import Moves
-from earmark.archive.query.patterns import folded
 from earmark.archive.tenant import WHOLE, Archive, key_of, take_turn
 from earmark.detection.bundle import Manifest
 from earmark.options import Options
 from earmark.results import Analysis
-from earmark.sources.listing import Origin
+from earmark.sources.names import folded
+from earmark.sources.origins import Origin
 from earmark.store.encoding import Packed, pack, unpack_document, unpack_peaks
 from earmark.store.tables import analyses, label_totals, recordings
 

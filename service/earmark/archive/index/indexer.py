@@ -4,8 +4,8 @@ import os
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,31 +16,24 @@ from earmark.archive.index.moves import Moves
 from earmark.archive.index.scan import Survey
 from earmark.archive.tenant import WHOLE, Archive, key_of
 from earmark.errors import (
-    BundleError,
-    DecoderFailedError,
-    DiskFullError,
-    EarmarkError,
     NotAudioError,
-    ProcessError,
-    StoreError,
     UndecodableError,
     UnreadableFileError,
 )
 from earmark.options import Options
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
+from earmark.processes.runner import outcome_of
 from earmark.sources.files import display_name, open_file
-from earmark.sources.finding import has_media_suffix
-from earmark.sources.listing import origin_of, stamp_of
 from earmark.sources.locations import local_path
 from earmark.sources.mounts import Disks
+from earmark.sources.origins import origin_of, stamp_of
 from earmark.store.encoding import Packed, PackingJob
 from earmark.store.tables import analyses, recordings, rejects
 
 # Results are stored together, this often. A kill loses at most that much finished work.
 _COMMIT_EVERY_S = 0.5
 _MOST_PER_COMMIT = 200
-_FAULTS_OF_THE_MACHINE = (BundleError, DiskFullError, ProcessError, StoreError)
 
 
 @dataclass(frozen=True)
@@ -99,25 +92,21 @@ class Indexer:
             threads.shutdown(cancel_futures=True)
 
     def _outcome(self, location: str) -> Entry | Failed:
-        try:
-            return self._entry(location)
-        except _FAULTS_OF_THE_MACHINE:
-            raise
-        except EarmarkError as error:
-            name, _, _ = self._survey.listing.files[location]
-            named = location in self._survey.listing.named
-            harmless = isinstance(error, NotAudioError) and not (
-                named or has_media_suffix(Path(name))
-            )
-            lasting = isinstance(error, NotAudioError | UndecodableError) and not named
-            return Failed(None if harmless else display_name(str(error)), lasting)
+        listing = self._survey.listing
+        outcome = outcome_of(partial(self._entry, location))
+        if isinstance(outcome, Entry):
+            return outcome
+        harmless = isinstance(outcome, NotAudioError) and not listing.files[location].expected
+        lasting = isinstance(outcome, NotAudioError | UndecodableError)
+        reason = None if harmless else display_name(str(outcome))
+        return Failed(reason, lasting and location not in listing.named)
 
     def _entry(self, location: str) -> Entry:
         found = self._survey.listing.files[location]
-        name = display_name(found[0])
+        name, listed = display_name(found.name), (found.stamp, found.modified_at)
         with local_path(location) as path:
             with open_file(path) as file:
-                stamp, origin = stamp_of(file), origin_of(file, location, found, self._disks)
+                stamp, origin = stamp_of(file), origin_of(file, location, listed, self._disks)
             familiar = origin.content_hash in self._hashes
             stored = self._stored_analysis(origin.content_hash) if familiar else None
             packed = stored or self._analyse(path, name)
@@ -138,14 +127,8 @@ class Indexer:
 
     def _analyse(self, path: Path, name: str) -> Packed:
         task = PackingJob(Job(name, self._options, self._max_duration_s))
-
-        def attempt() -> Packed:
-            with self._pool.lease() as process:
-                return process.run(task, path, abandoned=self._stopping.is_set)
-
-        with suppress(DecoderFailedError):  # the child may have been killed from outside
-            return attempt()
-        return attempt()
+        with self._pool.lease() as process:
+            return process.run(task, path, abandoned=self._stopping.is_set)
 
     def _store(self, outcomes: dict[str, Entry | Failed]) -> list[tuple[str, Kept | Failed]]:
         if not outcomes:
@@ -160,7 +143,7 @@ class Indexer:
         return [*zip(entries, kept, strict=True), *failed.items()]
 
     def _reject(self, connection: sa.Connection, location: str, failure: str | None) -> None:
-        identity, (_, stamp, _) = key_of(location), self._survey.listing.files[location]
+        identity, stamp = key_of(location), self._survey.listing.files[location].stamp
         connection.execute(rejects.delete().where(rejects.c.identity == identity))
         row = {
             "identity": identity,

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from earmark.archive.query.patterns import folded
 from earmark.archive.tenant import Archive
 from earmark.errors import StoreError
-from earmark.sources.listing import Origin
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks, Presence
+from earmark.sources.names import folded
+from earmark.sources.origins import Origin
 from earmark.store.tables import recordings
 
 _COARSEST_DATE_S = 2.0  # FAT

@@ -1,7 +1,7 @@
 """A whole run of the index."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +12,7 @@ from earmark.archive.schemas import Summary
 from earmark.archive.tenant import Archive
 from earmark.processes.pool import ProcessPool
 from earmark.settings import NO_KEY
-from earmark.sources.listing import Listing, likely_prefix
+from earmark.sources.listing import Listing
 
 
 @dataclass
@@ -26,16 +26,8 @@ class IndexRun:
     track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda outcomes, total: outcomes
     summary: Summary = field(default_factory=Summary)
 
-    def index(
-        self,
-        sources: Sequence[str],
-        listed: Callable[[], Listing],
-        *,
-        pruning: bool = False,
-        retry: bool = False,
-    ) -> None:
-        """`listed` gives the sources' listing, which may still be under way."""
-        found, summary = self._survey(sources, listed, retry=retry), self.summary
+    def index(self, listing: Listing, *, pruning: bool = False, retry: bool = False) -> None:
+        found, summary = self._survey(listing, retry=retry), self.summary
         summary.counts["unchanged"] += found.unchanged
         for location, reason in found.rejected.items():
             summary.add_failure(location, reason)
@@ -53,21 +45,17 @@ class IndexRun:
                 "If the files are gone for good, name their folder to `earmark forget`."
             )
 
-    def _survey(
-        self, sources: Sequence[str], listed: Callable[[], Listing], *, retry: bool
-    ) -> Survey:
-        archive, bundle = self.archive, self.pool.bundle.id
-        known = read_known(archive, likely_prefix(sources), bundle)
-        listing = listed()
+    def _survey(self, listing: Listing, *, retry: bool) -> Survey:
+        archive = self.archive
         # If this process opened and closed one of its SQLite files, it would lose its locks on it.
         for ending in ("", "-wal", "-shm"):
             listing.files.pop(f"{archive.engine.url.database}{ending}", None)
-        self.summary.failures |= listing.failures
+        self.summary.failures |= {at: f.problem or "" for at, f in listing.failures.items()}
         adopted = 0 if archive.owner == NO_KEY else adopt(archive, listing)
         self.summary.counts["given to this key"] += adopted
-        if adopted or not listing.prefix.startswith(known.prefix):
-            known = read_known(archive, listing.prefix, bundle)
-        return survey(listing, known, retry=retry)
+        return survey(
+            listing, read_known(archive, listing.prefix, self.pool.bundle.id), retry=retry
+        )
 
     def _work(self, found: Survey) -> None:
         # Imported here, so that a run with nothing to do ends sooner.

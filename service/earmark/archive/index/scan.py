@@ -21,7 +21,6 @@ _AS_PATH = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()  # os.fs
 class Known:
     """What the archive has on the locations that start with a prefix."""
 
-    prefix: str
     stamps: dict[str, str | None]  # None for a recording that was analysed in another way
     rejected: dict[tuple[str, str], str | None]  # failures, by location and stamp
 
@@ -49,7 +48,6 @@ def read_known(archive: Archive, prefix: str, bundle: str) -> Known:
         rows = connection.execute(failures).all()
         parts = connection.execute(stamps).partitions(_ROWS_AT_ONCE)
         return Known(
-            prefix,
             {source.decode(*_AS_PATH): stamp for part in parts for source, stamp in part},
             {(os.fsdecode(source), stamp): failure for source, stamp, failure in rows},
         )
@@ -57,7 +55,8 @@ def read_known(archive: Archive, prefix: str, bundle: str) -> Known:
 
 def survey(listing: Listing, known: Known, *, retry: bool) -> Survey:
     found = Survey(listing, known.stamps.keys())
-    for location, (_, stamp, _) in listing.files.items():
+    for location, file in listing.files.items():
+        stamp = file.stamp
         if known.stamps.get(location) == stamp:
             found.unchanged += 1
         elif (location, stamp) in known.rejected and not retry and location not in listing.named:

@@ -1,20 +1,15 @@
-"""Comparing names as people do, and matching them with a shell's patterns."""
+"""A shell's patterns for names, as conditions that both databases take."""
 
 import re
-import unicodedata
 
 import sqlalchemy as sa
 
 from earmark.sources.files import display_name
+from earmark.sources.names import folded
 
 # A set of characters in brackets, a run of stars, or any one character.
 _TOKEN = re.compile(r"\[(?P<not>[!^]?)(?P<set>[^\[\]]+)\]|\*+|.", re.DOTALL)
 _RANGE = re.compile(r"(.)(?:-(.))?", re.DOTALL)
-
-
-def folded(name: str) -> str:
-    """The same for any letter case, and for either way of writing an accent."""
-    return unicodedata.normalize("NFC", name.casefold())
 
 
 def name_matches(name: sa.ColumnElement[str], pattern: str, dialect: str) -> sa.ColumnElement[bool]:

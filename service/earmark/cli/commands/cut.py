@@ -22,11 +22,12 @@ from earmark.cutting.time_map import Cut
 from earmark.detection.bundle import load_bundle
 from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError
 from earmark.exports.text import one_line
-from earmark.labels import read_label_file, spans_for
+from earmark.labels import LabelFileError, spans_by_name
 from earmark.processes.pool import ProcessPool, usable_cores
 from earmark.processes.runner import run_all
 from earmark.sources.files import display_name
-from earmark.sources.finding import Input, find_inputs
+from earmark.sources.listing import File, Listing
+from earmark.sources.locations import local_path
 
 
 def _like_http(name: str, metavar: str | None = None) -> Any:
@@ -35,8 +36,9 @@ def _like_http(name: str, metavar: str | None = None) -> Any:
 
 
 def cut(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", readable=False)],
+    paths: flags.Sources,
     output_dir: Annotated[Path, typer.Option(help="Write the new files here.")],
+    exclude: flags.Exclude = None,
     keep: Annotated[list[str] | None, _like_http("keep", "LABEL")] = None,
     remove: Annotated[list[str] | None, _like_http("remove", "LABEL")] = None,
     split_at: Annotated[list[str] | None, _like_http("split_at", "LABEL")] = None,
@@ -84,25 +86,32 @@ def cut(
         channel=channel,
     )
     loaded = load_bundle(bundle)
-    inputs = _outside(output_dir, find_inputs(paths), paths)
+    inputs = _outside(output_dir, Listing(paths, exclude=exclude or ()).entries, paths)
+    saved = {}
     if label_file:
         refuse_detection_options(options)
-        _check_label_file(label_file, inputs)
+        saved = spans_by_name(label_file, inputs)
     else:
         detection_options(loaded.manifest, options)
     stems = result_stems(inputs)
-    sources = [*(item.path for item in inputs), *filter(None, [label_file])]
+    sources = [*(Path(item.location) for item in inputs), *filter(None, [label_file])]
     folder = OutputFolder(output_dir, force=force, sources=sources)
     jobs = jobs or usable_cores()
     pool = ProcessPool(loaded, size=jobs)
 
-    def cut_one(item: Input, abandoned: Callable[[], bool]) -> Cut:
+    def cut_one(item: File, abandoned: Callable[[], bool]) -> Cut:
         stem = Path(stems[item])
-        spans = spans_for(label_file, item.path) if label_file else None
-        name, limit_s = display_name(item.path.name), max_duration or math.inf
+        spans = saved.get(item.name)
+        if isinstance(spans, LabelFileError):
+            raise spans
+        name, limit_s = display_name(item.name), max_duration or math.inf
         cutter = Cutter(name, display_name(stem.name), options, spans, limit_s)
-        with folder.staging(stem.parent) as staging, pool.lease() as process:
-            made = process.run(CutIntoFolder(cutter, staging), item.path, abandoned=abandoned)
+        with (
+            local_path(item.location) as path,
+            folder.staging(stem.parent) as staging,
+            pool.lease() as process,
+        ):
+            made = process.run(CutIntoFolder(cutter, staging), path, abandoned=abandoned)
             return folder.publish(staging, made)
 
     # As after Ctrl-C, unfinished files are then removed.
@@ -111,32 +120,22 @@ def cut(
         _report(outcomes)
 
 
-def _outside(output_dir: Path, inputs: list[Input], paths: Sequence[Path]) -> list[Input]:
+def _outside(output_dir: Path, inputs: list[File], paths: Sequence[str]) -> list[File]:
     """Earlier results within a searched folder are not cut again."""
     results = output_dir.resolve()
-    if any(path.resolve().is_relative_to(results) for path in paths):
+    if any(Path(path).resolve().is_relative_to(results) for path in paths):
         return inputs
-    return [item for item in inputs if not item.path.resolve().is_relative_to(results)]
+    return [item for item in inputs if not Path(item.location).is_relative_to(results)]
 
 
-def _check_label_file(path: Path, inputs: Sequence[Input]) -> None:
-
-    named = {labelling.recording for labelling in read_label_file(path)}
-    if len(named) == 1 and named != {""} and sum(item.expected for item in inputs) > 1:
-        raise InvalidOptionError(
-            f"{path} holds the segments of {named.pop()!r} only, and there are several "
-            "recordings. Cut that one, or give a file that covers them all."
-        )
-
-
-def _report(outcomes: Iterable[tuple[Input, Cut | EarmarkError]]) -> None:
+def _report(outcomes: Iterable[tuple[File, Cut | EarmarkError]]) -> None:
 
     def say(text: object, *, err: bool = True) -> None:
         typer.echo(one_line(display_name(str(text))), err=err)
 
     counts: Counter[str] = Counter()
     for item, outcome in outcomes:
-        if isinstance(outcome, NotAudioError) and not item.expected:
+        if isinstance(outcome, NotAudioError | LabelFileError) and not item.expected:
             continue
         if isinstance(outcome, EarmarkError):
             say(f"{item.path}: {outcome}")

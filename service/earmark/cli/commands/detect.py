@@ -29,7 +29,8 @@ from earmark.processes.runner import run_all
 from earmark.processes.split import analyse_on_idle_cores
 from earmark.results import Analysis
 from earmark.sources.files import display_name
-from earmark.sources.finding import Input, find_inputs
+from earmark.sources.listing import File, Listing
+from earmark.sources.locations import local_path
 
 _TABLE = "table"
 _FORMATS = ", ".join([_TABLE, *Format])
@@ -37,8 +38,10 @@ _FORMATS = ", ".join([_TABLE, *Format])
 
 def detect(
     paths: Annotated[
-        list[Path], typer.Argument(help="Files or folders, or - to follow a pipe.", readable=False)
+        list[str],
+        typer.Argument(help="Files, folders, s3://bucket/prefix, or - to follow a pipe."),
     ],
+    exclude: flags.Exclude = None,
     model: flags.Models = None,
     label: flags.Labels = None,
     threshold: flags.Threshold = None,
@@ -96,7 +99,7 @@ def detect(
     clock = TimecodeOptions.checked(frame_rate=frame_rate, timecode=timecode)
     chosen = _format(format, output_dir)
     loaded = load_bundle(bundle)
-    if Path("-") in paths:
+    if "-" in paths:
         if (
             len(paths) > 1
             or output_dir
@@ -117,17 +120,19 @@ def detect(
             "--sample-rate is for raw PCM from a pipe. Leave it out for files."
         )
     options = options_for(loaded.manifest, options, chosen)
-    inputs = find_inputs(paths)
+    inputs = Listing(paths, exclude=exclude or ()).entries
     outputs = Outputs(inputs, chosen, output_dir, plot=options if plot else None, force=force)
     jobs = jobs or usable_cores()
     pool = ProcessPool(loaded, size=jobs)
 
-    def analyse(item: Input, abandoned: Callable[[], bool]) -> Analysis:
-        job = Job(display_name(item.name.as_posix()), options, max_duration or math.inf)
+    def analyse(item: File, abandoned: Callable[[], bool]) -> Analysis:
+        job = Job(display_name(item.name), options, max_duration or math.inf)
         most = jobs // len(inputs)
-        return clock.applied_to(
-            analyse_on_idle_cores(pool, job, item.path, abandoned=abandoned, cores=jobs, most=most)
-        )
+        with local_path(item.location) as path:
+            found = analyse_on_idle_cores(
+                pool, job, path, abandoned=abandoned, cores=jobs, most=most
+            )
+        return clock.applied_to(found)
 
     with closing(pool), closing(run_all(inputs, analyse, jobs=jobs)) as outcomes:
         _report(
@@ -151,7 +156,7 @@ def _format(name: str | None, output_dir: Path | None) -> Format | None:
 
 
 def _report(
-    outcomes: Iterable[tuple[Input, Analysis | EarmarkError]],
+    outcomes: Iterable[tuple[File, Analysis | EarmarkError]],
     total: int,
     outputs: Outputs,
     *,
@@ -169,7 +174,7 @@ def _report(
         disable=not (show_bar and console.is_terminal),
     ) as progress:
         for item, outcome in progress.track(outcomes, total, description="Analysing"):
-            path = one_line(display_name(str(item.path)))
+            path = one_line(display_name(item.path))
             if isinstance(outcome, NotAudioError) and not item.expected:
                 skipped += 1
                 continue

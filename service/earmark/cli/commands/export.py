@@ -24,7 +24,7 @@ from earmark.exports.chapters import NotExportableError
 from earmark.exports.text import safe_stem
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
-from earmark.sources.finding import Input
+from earmark.sources.listing import File
 
 _TABLE, _CORPUS = "table", "corpus"
 _OF_ONE_RECORDING = (InvalidOptionError, NotExportableError, NotFoundError, NotWrittenError)
@@ -122,7 +122,7 @@ def _write_corpus(
     return corpus.left_out
 
 
-def _as_input(recording: Recording) -> Input:
+def _as_input(recording: Recording) -> File:
     """Its name as a path that cannot leave the output folder, whatever an upload called itself."""
     parts = [safe_stem(f"{part}.x") for part in recording.name.split("/") if part.strip(". ")]
-    return Input(Path(recording.id), Path(*parts or ["audio"]), expected=True)
+    return File(recording.id, "/".join(parts or ["audio"]), recording.name, expected=True)

@@ -1,7 +1,4 @@
-"""`earmark index`.
-
-It starts to list the files before it loads any large library, even those behind the shared flags.
-"""
+"""`earmark index`."""
 
 import gc
 from contextlib import ExitStack
@@ -10,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from earmark.archive.lister import listing_meanwhile
 from earmark.archive.schemas import SKIPPED, Summary
+from earmark.cli.flags import Exclude
 from earmark.cli.output.progress import tracked
 from earmark.errors import InvalidOptionError
 from earmark.processes.pool import usable_cores
 from earmark.sources.files import display_name
+from earmark.sources.listing import Listing
 
 # A listing is a few objects per file, and no garbage. Python would search it after every 700.
 _OBJECTS_PER_COLLECTION = 500_000
@@ -23,6 +21,7 @@ _OBJECTS_PER_COLLECTION = 500_000
 
 def index(
     sources: Annotated[list[str], typer.Argument(help="Folders, files or s3://bucket/prefix.")],
+    exclude: Exclude = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Analyses at once. Default: one per core.")
     ] = None,
@@ -42,7 +41,7 @@ def index(
     """Analyse what is new or changed, and keep the results. Ends with status 1 if a file failed."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with ExitStack() as held:
-        listed = held.enter_context(listing_meanwhile(sources))
+        listed = Listing(sources, exclude=exclude or ())
 
         from earmark.archive.index.run import IndexRun
         from earmark.cli.archive_flags import opened_archive
@@ -60,7 +59,7 @@ def index(
         if settings.api_keys and not key:
             summary.remarks.append("No API key will see these recordings. --key gives them to one.")
         try:
-            run.index(sources, listed, pruning=pruning, retry=retry)
+            run.index(listed, pruning=pruning, retry=retry)
         except BaseException:
             if +summary.counts or summary.failures:
                 summary.remarks.append("The index stopped early. Run it again to go on from here.")

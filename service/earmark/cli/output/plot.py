@@ -3,7 +3,6 @@
 import io
 import math
 import warnings
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -18,20 +17,20 @@ from earmark.features.spectrum import MEL_BANDS
 from earmark.features.stream import FeatureStream
 from earmark.options import Options
 from earmark.results import Analysis
-from earmark.sources.files import open_file
+from earmark.sources.locations import open_location
 
 _MOST_COLUMNS = 4000
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++")
 
 
-def draw_plot(source: Path, analysis: Analysis, options: Options) -> bytes:
+def draw_plot(location: str, analysis: Analysis, options: Options) -> bytes:
     """A PNG."""
     audio = analysis.audio
     lanes = [(result, label) for result in analysis.results for label in result.totals]
     figure = Figure(figsize=(14, 3.2 + 0.32 * len(lanes)), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[2.4, 0.32 * len(lanes)])
     extent = (audio.start, audio.start + max(audio.duration, 0.001), 0, MEL_BANDS)
-    image = _spectrogram(source, options, audio.duration).T
+    image = _spectrogram(location, options, audio.duration).T
     above.imshow(
         image, "magma", aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB, vmax=0
     )
@@ -60,14 +59,14 @@ def draw_plot(source: Path, analysis: Analysis, options: Options) -> bytes:
     return picture.getvalue()
 
 
-def _spectrogram(source: Path, options: Options, duration_s: float) -> Floats:
+def _spectrogram(location: str, options: Options, duration_s: float) -> Floats:
     """(columns, bands). Frames are merged as they come, so memory does not grow with length."""
     merged = max(1, math.ceil(duration_s * FRAME_RATE / _MOST_COLUMNS))
     columns = np.full(
         (math.ceil(duration_s * FRAME_RATE / merged) + 1, MEL_BANDS), -RANGE_DB, np.float32
     )
     stream, position = FeatureStream(["log_mel"], batch_steps=1), 0
-    with open_file(source) as file:
+    with open_location(location) as file:
         recording = FileSource(file, options)
         for block in recording.blocks():
             if (steps := stream.push(block)["log_mel"]) is not None:

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import os
 import secrets
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +22,7 @@ class NotWrittenError(EarmarkError):
 
 
 class ResultFolder:
-    """`.earmark/written` lists a hash of every name, and of every content that it has had."""
+    """`.earmark/written` lists a hash of every result that was written, with its name."""
 
     def __init__(self, path: Path, *, force: bool) -> None:
         self._path = path
@@ -38,16 +37,12 @@ class ResultFolder:
                 f"Cannot write to {path} ({error.strerror}). Choose another --output-dir."
             ) from error
 
-    def write(self, name: str, content: bytes, looks_unedited: Callable[[Path], bool]) -> None:
-        """`looks_unedited` judges a file of which there is no record, such as one of Earmark 0.1.
-
-        It cannot see every edit, so a file that passes is set aside and not overwritten.
-        """
+    def write(self, name: str, content: bytes) -> None:
         path = self._path / name
         try:
             old = path.read_bytes() if path.exists() else content
             if old != content and not self._wrote(name, old):
-                if not (self._force or self._is_earlier_result(name, looks_unedited)):
+                if not self._force:
                     raise NotWrittenError(
                         f"{path} has been edited, or is no result, so it was left as it is. "
                         "Move it, or add --force."
@@ -62,25 +57,21 @@ class ResultFolder:
                 f"Cannot write {path} ({error.strerror}). Rename what is in the way, or the source."
             ) from error
 
-    def retire(self, name: str, looks_unedited: Callable[[Path], bool]) -> None:
+    def retire(self, name: str) -> None:
         """Set an earlier result aside, where it would pass for one of this run."""
         with suppress(OSError):  # there is none
-            old = (self._path / name).read_bytes()
-            if self._wrote(name, old) or self._is_earlier_result(name, looks_unedited):
+            if self._wrote(name, (self._path / name).read_bytes()):
                 self._set_aside(name)
 
     def _wrote(self, name: str, content: bytes) -> bool:
         return _hash(name, content) in self._written
 
-    def _is_earlier_result(self, name: str, looks_unedited: Callable[[Path], bool]) -> bool:
-        return _hash(name) not in self._written and looks_unedited(self._path / name)
-
     def _note(self, name: str, content: bytes) -> None:
         """Before the file is written, so that a kill cannot make a result look edited."""
-        if new := {_hash(name), _hash(name, content)} - self._written:
+        if not self._wrote(name, content):
             with self._record.open("ab") as record:
-                record.write(b"\n" + b" ".join(new))
-            self._written |= new
+                record.write(b"\n" + _hash(name, content))
+            self._written.add(_hash(name, content))
 
     def _set_aside(self, name: str) -> None:
         places = (self._path / _OWN / f"older-{n}" / name for n in itertools.count(1))
@@ -100,6 +91,6 @@ def replace_file(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _hash(name: str, content: bytes | None = None) -> bytes:
-    tail = b"" if content is None else b"\0" + content
-    return hashlib.sha256(os.fsencode(Path(name).as_posix()) + tail).hexdigest()[:20].encode()
+def _hash(name: str, content: bytes) -> bytes:
+    named = os.fsencode(Path(name).as_posix()) + b"\0" + content
+    return hashlib.sha256(named).hexdigest()[:20].encode()

@@ -2,34 +2,42 @@
 
 import hashlib
 import os
-from collections import Counter
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from earmark.sources.finding import Input
+from earmark.exports.tables import rttm_field
+from earmark.exports.text import stem
+from earmark.sources.files import display_name
+from earmark.sources.listing import File
+from earmark.sources.names import distinct, folded
 
 # The limit of the common file systems.
 _NAME_BYTES = 255
 
 
-def result_stems(inputs: Sequence[Input]) -> dict[Input, str]:
-    """`talk.mp3` gives `talk`, or where that would clash `talk.mp3`, and then `talk.mp3-2`."""
-    wanted = Counter(short_stem(item).casefold() for item in inputs)
-    stems, taken = {}, set()
-    for item in inputs:
-        alone = wanted[short_stem(item).casefold()] == 1
-        stem = base = short_stem(item) if alone else str(item.name)
-        number = 1
-        while stem.casefold() in taken:
-            number += 1
-            stem = f"{base}-{number}"
-        taken.add(stem.casefold())
-        stems[item] = stem
-    return stems
+def result_stems(files: Sequence[File]) -> dict[File, str]:
+    """`talk.mp3` gives `talk`, or where that would clash `talk.mp3`, and then `talk (2).mp3`."""
+
+    def whole(place: int, stem: str) -> str | None:
+        return files[place].name if stem != files[place].name else None
+
+    return dict(zip(files, distinct(list(map(short_stem, files)), whole, key=folded), strict=True))
 
 
-def short_stem(item: Input) -> str:
-    return str(item.name.with_suffix("") if item.expected and item.name.name else item.name)
+def short_stem(file: File) -> str:
+    return posixpath.splitext(file.name)[0] if file.expected else file.name
+
+
+def rttm_ids(files: Sequence[File]) -> dict[File, str]:
+    """The bare `talk` that diarisation tools expect, with folders and extension if it must."""
+    ladders = [[stem(f.name), short_stem(f), f.name] for f in files]
+
+    def longer(place: int, name: str) -> str | None:
+        return next((x for x in ladders[place] if len(x) > len(name)), None)
+
+    ids = distinct([ladder[0] for ladder in ladders], longer, key=rttm_field)
+    return dict(zip(files, map(display_name, ids), strict=True))
 
 
 def result_name(stem: str, suffix: str) -> str:

@@ -3,21 +3,21 @@
 import json
 import sys
 from collections.abc import Sequence
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from rich.console import Console
 
 from earmark.cli.output.result_folder import NotWrittenError, ResultFolder, replace_file
-from earmark.cli.output.result_names import result_name, result_stems, short_stem
+from earmark.cli.output.result_names import result_name, result_stems, rttm_ids, short_stem
 from earmark.cli.output.terminal import show
-from earmark.clock import STEP_SECONDS
-from earmark.errors import EarmarkError, InvalidOptionError
+from earmark.errors import InvalidOptionError
 from earmark.exports import EXPORTS, Format
+from earmark.exports.tables import write_rttm
 from earmark.options import Options
 from earmark.results import Analysis
-from earmark.sources.finding import Input
+from earmark.sources.listing import File
+from earmark.sources.names import folded
 
 # These name the file in every record, so several files can share one output.
 _JOINABLE = (Format.JSON, Format.CSV, Format.RTTM, Format.LABEL_STUDIO)
@@ -36,7 +36,7 @@ class Outputs:
 
     def __init__(
         self,
-        inputs: Sequence[Input],
+        inputs: Sequence[File],
         format: Format | None,
         folder: Path | None,
         *,
@@ -54,12 +54,13 @@ class Outputs:
         self._force = force
         self._folder = ResultFolder(folder, force=force) if folder else None
         self._stems = result_stems(inputs)
-        self._taken = {stem.casefold() for stem in self._stems.values()}
+        self._rttm_ids = rttm_ids(inputs) if format is Format.RTTM else {}
+        self._taken = set(map(folded, self._stems.values()))
         self._console = Console(highlight=False)
         self._tasks: list[object] = []
         self._printed = False
 
-    def write(self, item: Input, analysis: Analysis) -> None:
+    def write(self, item: File, analysis: Analysis) -> None:
         """`NotExportableError` and `NotWrittenError` concern only this recording."""
         if self._format is None:
             show(self._console, analysis)
@@ -69,42 +70,43 @@ class Outputs:
             self._draw(item, analysis, self._plot)
         self._retire(item, keeping=self._stems[item])
 
-    def fail(self, item: Input) -> None:
+    def fail(self, item: File) -> None:
         """This recording has no result now, so an earlier one must not pass for it."""
         self._retire(item, keeping=None)
 
-    def _export(self, item: Input, analysis: Analysis, format: Format) -> None:
+    def _export(self, item: File, analysis: Analysis, format: Format) -> None:
         export = EXPORTS[format]
-        text = export.write(analysis)
+        rttm_id = self._rttm_ids.get(item)
+        text = write_rttm(analysis, rttm_id) if rttm_id else export.write(analysis)
         if self._folder:
             name = result_name(self._stems[item], export.suffix)
-            self._folder.write(name, text.encode(), partial(_on_steps, from_s=analysis.audio.start))
+            self._folder.write(name, text.encode())
         elif format is Format.LABEL_STUDIO:
             self._tasks += json.loads(text)
         else:
             self._print(text.partition("\n")[2] if format is Format.CSV and self._printed else text)
 
-    def _draw(self, item: Input, analysis: Analysis, options: Options) -> None:
+    def _draw(self, item: File, analysis: Analysis, options: Options) -> None:
         from earmark.cli.output.plot import draw_plot
 
         name = result_name(self._stems[item], _PICTURE)
-        picture = draw_plot(item.path, analysis, options)
+        picture = draw_plot(item.location, analysis, options)
         if self._folder:
-            self._folder.write(name, picture, _is_plot)
+            self._folder.write(name, picture)
         elif self._force or not Path(name).exists() or _is_plot(Path(name)):
             replace_file(Path(name), picture)
         else:
             raise NotWrittenError(f"{name} is another picture. Move it, or add --force.")
 
-    def _retire(self, item: Input, *, keeping: str | None) -> None:
+    def _retire(self, item: File, *, keeping: str | None) -> None:
         """Under both of its stems, since a new neighbour of the same name changes the stem."""
         if not (self._folder and self._format):
             return
-        others = {s for s in (short_stem(item), str(item.name)) if s.casefold() not in self._taken}
+        others = {s for s in (short_stem(item), item.name) if folded(s) not in self._taken}
         for stem in ({self._stems[item]} | others) - {keeping}:
-            self._folder.retire(result_name(stem, EXPORTS[self._format].suffix), _on_steps)
+            self._folder.retire(result_name(stem, EXPORTS[self._format].suffix))
             if self._plot:
-                self._folder.retire(result_name(stem, _PICTURE), _is_plot)
+                self._folder.retire(result_name(stem, _PICTURE))
 
     def close(self) -> None:
         if self._tasks:
@@ -116,20 +118,6 @@ class Outputs:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
         self._printed = True
-
-
-def _on_steps(path: Path, *, from_s: float = 0.0) -> bool:
-    """Whether a file holds segments that all begin and end where a model's can."""
-    from earmark.labels import read_label_file
-
-    try:
-        spans = [span for labelling in read_label_file(path) for span in labelling.spans]
-    except EarmarkError:
-        return False
-    last_s = max((span.end for span in spans), default=0)  # may be the recording's end
-    times = [span.start for span in spans] + [span.end for span in spans if span.end < last_s]
-    steps = [(time - from_s) / STEP_SECONDS for time in times]
-    return all(abs(step - round(step)) < 0.01 for step in steps)
 
 
 def _is_plot(path: Path) -> bool:

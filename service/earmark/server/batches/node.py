@@ -2,7 +2,7 @@
 
 from earmark.processes.pool import ProcessPool
 from earmark.server.batches.repository import BatchRepository
-from earmark.server.batches.roots import Sources
+from earmark.server.batches.roots import Roots
 from earmark.server.batches.schemas import QueueStatus
 from earmark.server.batches.store import Store
 from earmark.server.batches.sweep import sweep
@@ -17,7 +17,7 @@ _SWEEP_EVERY_S = 30.0
 class Node:
     def __init__(self, settings: Settings, pool: ProcessPool) -> None:
         self.store = Store(settings)
-        self.sources = Sources(settings.sources)
+        self.roots = Roots(settings.sources)
         self._retention_days = settings.retention_days
         every_s = min(_SWEEP_EVERY_S, max(1, settings.retention_days * 86_400 / 2))
         self._sweeper = Periodic(self._sweep, every_s=every_s)

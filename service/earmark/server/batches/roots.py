@@ -1,34 +1,26 @@
-"""Files that a batch names instead of uploading. They are only ever read."""
+"""The roots in EARMARK_SOURCES: a batch may name their files, and only reads them."""
 
 import os
 import stat
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
-from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
 from earmark.errors import (
-    EarmarkError,
     InvalidOptionError,
     NotFoundError,
+    SourceUnavailableError,
     TooLargeError,
     UnreadableFileError,
 )
 from earmark.server.batches.schemas import NewItem
-from earmark.sources.bucket import SCHEME, Bucket, split_url
+from earmark.sources.bucket import SCHEME
 from earmark.sources.files import display_name
-from earmark.sources.finding import has_media_suffix
+from earmark.sources.listing import Listing, has_media_suffix
+from earmark.sources.locations import open_location
 from earmark.store.database import SQLITE_FILE
-
-_bucket = cache(Bucket)
-
-
-class SourceGoneError(EarmarkError):
-    """The file has certainly been deleted or replaced, and no disk is merely away."""
-
-    code = "source_unavailable"
 
 
 def to_column(location: str | None) -> str | None:
@@ -40,15 +32,15 @@ def from_column(stored: str | None) -> str | None:
     return stored and unquote(stored, errors="surrogateescape")
 
 
-class Sources:
+class Roots:
     """A location is an absolute path with its links resolved, or an `s3://` URL."""
 
     def __init__(self, roots: Sequence[str]) -> None:
         self._prefixes = [root.rstrip("/") for root in roots if root.startswith(SCHEME)]
         self._folders = [os.path.expanduser(r) for r in roots if not r.startswith(SCHEME)]
 
-    def items(self, sources: Sequence[str], *, most: int) -> list[NewItem]:
-        """Folders and prefixes stand for their media files. Each file comes once."""
+    def items(self, sources: Sequence[str], *, exclude: Sequence[str], most: int) -> list[NewItem]:
+        """Folders and prefixes stand for their audio and video files, judged by the extension."""
         if not (self._folders or self._prefixes):
             raise InvalidOptionError(
                 "This server takes no sources. Upload the files, or list the folders and s3:// "
@@ -59,21 +51,36 @@ class Sources:
         )
         if len(sources) > most:
             raise too_many
-        found: dict[str, NewItem] = {}
         roots = self._roots()
-        for source in dict.fromkeys(sources):
-            count = 0
-            for name, location in self._files_of(source, roots):
-                found.setdefault(location, NewItem(display_name(name), location))
-                count += 1
-                if len(found) > most:
-                    raise too_many
-            if not count:
-                raise InvalidOptionError(
-                    f"There is no audio or video file at {source!r:.200}. Check the spelling, "
-                    "and that its disk is mounted."
-                )
-        return list(found.values())
+
+        def check_link(path: str, location: str) -> None:
+            if not _lies_under(location, roots):
+                raise _outside(path)
+
+        places = {source: _location_of(source) for source in sources}
+        for source, location in places.items():
+            check_link(source, location)
+        try:
+            listing = Listing(sources, exclude=exclude, check_link=check_link, most=most)
+        except TooLargeError as error:
+            raise too_many from error
+        for failure in listing.failures.values():
+            if os.path.isdir(failure.location):
+                raise InvalidOptionError(f"{failure.path!r:.200}: {failure.problem}")
+        # A broken link becomes an item that fails, as it fails in a command.
+        broken = [f for f in listing.failures.values() if os.path.islink(f.location)]
+        files = [f for f in listing.files.values() if f.expected]
+        files += [f for f in broken if has_media_suffix(f.name) and f.path not in places]
+        reached = sorted(path for file in files for path in (file.location, file.path))
+        for source, location in places.items():
+            if not (exclude or _holds_any(location, reached) or _holds_any(source, reached)):
+                raise _nothing_at(source)
+        if not files:
+            raise _nothing_at(sources[0])
+        return [NewItem(display_name(file.name), file.location) for file in files]
+
+    def allow(self, location: str) -> bool:
+        return _lies_under(location, self._roots())
 
     @contextmanager
     def reading(self, location: str) -> Iterator[BinaryIO]:
@@ -88,9 +95,8 @@ class Sources:
             if not location.startswith(SCHEME):
                 yield stack.enter_context(_open_within(location, roots))
                 return
-            bucket, key = split_url(location)
             try:
-                file = stack.enter_context(_bucket(bucket).reading(key))
+                file = stack.enter_context(open_location(location))
             except NotFoundError as error:
                 raise _gone(location) from error
             yield file
@@ -98,21 +104,9 @@ class Sources:
     def _roots(self) -> list[str]:
         return [*map(os.path.realpath, self._folders), *self._prefixes]
 
-    def _files_of(self, source: str, roots: list[str]) -> Iterator[tuple[str, str]]:
-        if source.startswith(SCHEME):
-            return _objects_of(source.rstrip("/"), roots)
-        if "://" in source or "\0" in source or not os.path.isabs(source):
-            raise InvalidOptionError(
-                f"{source!r:.200} is no source. Give an absolute path, or s3://bucket/key."
-            )
-        path = _resolved_within(source, roots)
-        if os.path.isdir(path):
-            return _files_under(path, "", roots, set())
-        return iter([(os.path.basename(source), path)] if os.path.isfile(path) else [])
-
 
 def _lies_under(location: str, roots: Sequence[str]) -> bool:
-    if location.startswith(SCHEME) and {"", ".", ".."} & set(location.split("/")[2:]):
+    if location.startswith(SCHEME) and {".", ".."} & set(location.split("/")[2:]):
         return False
     # Closing a second descriptor of SQLite's files would drop this process's locks on them.
     if os.path.basename(location).startswith(SQLITE_FILE):
@@ -128,44 +122,29 @@ def _outside(source: str) -> InvalidOptionError:
     )
 
 
-def _resolved_within(path: str, roots: Sequence[str]) -> str:
-    if not _lies_under(real := os.path.realpath(path), roots):
-        raise _outside(path)
-    return real
+def _nothing_at(source: str) -> InvalidOptionError:
+    return InvalidOptionError(
+        f"There is no audio or video file at {source!r:.200}. Check the spelling, "
+        "and that its disk is mounted."
+    )
 
 
-def _objects_of(url: str, roots: Sequence[str]) -> Iterator[tuple[str, str]]:
-    if not _lies_under(url, roots):
-        raise _outside(url)
-    name, key = split_url(url)
-    if key and (found := _bucket(name).find(key)) and found.size:
-        yield key.rpartition("/")[2], url
-        return
-    for found in _bucket(name).objects(key):
-        within = found.url[len(url) + 1 :]
-        if has_media_suffix(Path(within)) and "/." not in f"/{within}":
-            yield within, found.url
-
-
-def _files_under(
-    folder: str, name: str, roots: Sequence[str], seen: set[str]
-) -> Iterator[tuple[str, str]]:
-    seen.add(folder)
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
+def _location_of(source: str) -> str:
+    if source.startswith(SCHEME):
+        return source.rstrip("/")
+    if "://" in source or "\0" in source or not os.path.isabs(source):
         raise InvalidOptionError(
-            f"The server cannot list {folder!r:.200} ({error.strerror}). Check its permissions."
-        ) from error
-    for entry in entries:
-        is_media = entry.is_file() and has_media_suffix(Path(entry.name))
-        if entry.name.startswith(".") or not (is_media or entry.is_dir()):
-            continue
-        path = _resolved_within(entry.path, roots) if entry.is_symlink() else entry.path
-        if is_media:
-            yield name + entry.name, path
-        elif path not in seen:
-            yield from _files_under(path, f"{name}{entry.name}/", roots, seen)
+            f"{source!r:.200} is no source. Give an absolute path, or s3://bucket/key."
+        )
+    return os.path.realpath(source)
+
+
+def _holds_any(place: str, in_order: Sequence[str]) -> bool:
+    """Whether one of the sorted paths is the place itself, or lies under it."""
+    folder = place.rstrip("/") + "/"
+    starts = (bisect_left(in_order, start) for start in (place, folder))
+    same, below = (in_order[at : at + 1] for at in starts)
+    return same == [place] or any(path.startswith(folder) for path in below)
 
 
 def _open_within(location: str, roots: Sequence[str]) -> BinaryIO:
@@ -175,7 +154,8 @@ def _open_within(location: str, roots: Sequence[str]) -> BinaryIO:
         descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
         # An unmounted disk leaves no folder, or an empty one.
-        if isinstance(error, FileNotFoundError) and _holds_something(os.path.dirname(real)):
+        deleted = isinstance(error, FileNotFoundError) and _holds_something(os.path.dirname(real))
+        if deleted or os.path.islink(location):
             raise _gone(location) from error
         raise UnreadableFileError(
             f"Cannot open {location!r:.200}: {error.strerror}. Check that its disk is mounted "
@@ -200,8 +180,8 @@ def _holds_something(folder: str) -> bool:
         return False
 
 
-def _gone(location: str) -> SourceGoneError:
-    return SourceGoneError(
+def _gone(location: str) -> SourceUnavailableError:
+    return SourceUnavailableError(
         f"{location!r:.200} is no longer a file under EARMARK_SOURCES. "
         "Put it back, and retry the batch."
     )

@@ -8,6 +8,7 @@ import math
 import threading
 import time
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import BinaryIO
 
 import structlog
@@ -15,44 +16,32 @@ import structlog
 from earmark.archive.index.entries import keep, options_to_keep, prepare
 from earmark.detection.plan import plan_models
 from earmark.errors import (
+    Blame,
     BundleError,
-    DecoderFailedError,
     DiskFullError,
     EarmarkError,
     InvalidOptionError,
-    NotAudioError,
     ProcessError,
     StoreError,
-    TooLongError,
-    UndecodableError,
 )
 from earmark.options import Options
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
+from earmark.processes.runner import outcome_of
 from earmark.results import Analysis
 from earmark.server.batches import item_states
 from earmark.server.batches.queue import Ticket
-from earmark.server.batches.roots import SourceGoneError, Sources
+from earmark.server.batches.roots import Roots
 from earmark.server.batches.schemas import ItemError
 from earmark.server.batches.store import Store
 from earmark.server.batches.webhooks import announce_ended
 from earmark.settings import Settings
-from earmark.sources.listing import identify
+from earmark.sources.origins import identify
 
 _log = structlog.get_logger(__name__)
 _RETRY_S = 1.0
 _CANCEL_CHECK_S = 1.0
-# One crash or stall may be the machine's. Three in a row are the file's.
-_RETRIES = 2
-_FAULTS_OF_THE_FILE = (
-    DecoderFailedError,
-    InvalidOptionError,
-    NotAudioError,
-    SourceGoneError,
-    TooLongError,
-    UndecodableError,
-)
 _OUTAGES = (StoreError, DiskFullError)
 
 
@@ -61,7 +50,7 @@ class ItemRunner:
         self.fault: EarmarkError | None = None  # what keeps this worker from working
         self._store = store
         self._pool = pool
-        self._sources = Sources(settings.sources)
+        self._roots = Roots(settings.sources)
         self._max_duration_s = settings.max_duration_s
         self._stopping = threading.Event()
         self._deadline = math.inf
@@ -91,13 +80,12 @@ class ItemRunner:
                 f"A worker's bundle cannot run this batch: {error} "
                 "Give every server and worker the same EARMARK_BUNDLE."
             ) from error
-        try:
-            for _ in range(_RETRIES):
-                with suppress(DecoderFailedError):
-                    return self._result(ticket, work)
-            return self._result(ticket, work)
-        except _FAULTS_OF_THE_FILE as error:
-            return _described(error)
+        outcome = outcome_of(partial(self._result, ticket, work))
+        if not isinstance(outcome, EarmarkError):
+            return outcome
+        if outcome.blame is not Blame.INPUT:
+            raise outcome
+        return _described(outcome)
 
     def _result(self, ticket: Ticket, work: item_states.Work) -> item_states.Done:
         if self._stopping.is_set():
@@ -116,7 +104,7 @@ class ItemRunner:
 
     def _audio(self, ticket: Ticket, work: item_states.Work) -> AbstractContextManager[BinaryIO]:
         if work.source:
-            return self._sources.reading(work.source)
+            return self._roots.reading(work.source)
         return self._store.storage.reading(ticket.batch_id, ticket.index)
 
     def _analyse(self, ticket: Ticket, file: BinaryIO, name: str, options: Options) -> Analysis:

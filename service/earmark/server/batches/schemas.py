@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -126,6 +126,8 @@ class _Body(_Schema):
 class BatchSources(_Body):
     sources: list[str] = Field(min_length=1, fail_fast=True)
     """Files, folders, and `s3://` objects or prefixes, all under `EARMARK_SOURCES`."""
+    exclude: list[Annotated[str, Field(max_length=255)]] = Field([], max_length=100)
+    """Shell patterns for files and folders to leave out, at any depth."""
 
 
 class BatchChange(_Body):

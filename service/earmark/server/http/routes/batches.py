@@ -124,8 +124,9 @@ async def create_batch(
         try:
             if request.headers.get("content-type", "").lower().startswith("application/json"):
                 async with json_body(request, _SOURCES) as body:
-                    sources, content = body.sources, json.dumps(body.sources)
-                find = partial(node.sources.items, sources, most=settings.max_batch_files)
+                    content = json.dumps(body.sources) + "".join(map(json.dumps, body.exclude))
+                most = settings.max_batch_files
+                find = partial(node.roots.items, body.sources, exclude=body.exclude, most=most)
                 new = await in_own_thread(find)
             else:
                 sinks = partial(repository.store.storage.writing, draft_id)
