@@ -31,6 +31,13 @@ def test_the_route_gives_what_the_library_writes(server, programme_file, tmp_pat
     assert reply.headers["content-disposition"].endswith("''%C3%87a%20va-without-music.wav")
 
 
+def test_a_field_for_which_no_file_was_chosen_is_left_out(server):
+    form = {"files": {"file": ("a.wav", wav(programme()))}, "params": {"keep": "speech"}}
+    blank = server.http.post("/v1/cut", data={"segments": ""}, **form).raise_for_status()
+    assert blank.content == server.http.post("/v1/cut", **form).content
+    assert post(server, segments=("labels.txt", b""), keep="speech").status_code == 422
+
+
 def test_corrected_segments_replace_detection(server):
     corrected = ("corrected.json", analysis("show.flac", SPANS).model_dump_json())
     reply = post(server, segments=corrected, keep="speech")

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from earmark.server.http.openapi import ONLY_JSON, OTHER_JSON
 from support.media import ROOT, programme, wav
-from support.serving import Server, eventually
+from support.serving import Server, eventually, recording_server
 
 COMMITTED = ROOT / "openapi.json"
 PROGRAMS = Path(sys.executable).parent
@@ -16,6 +19,23 @@ PROGRAMS = Path(sys.executable).parent
 def test_the_committed_document_is_the_served_one(server):
     served = server.http.get("/openapi.json").json()
     assert json.loads(COMMITTED.read_text()) == served, "run: ./run python docs/generate.py"
+
+
+def test_a_route_promises_one_schema_as_application_json(server):
+    """Otherwise a typed client must tell an analysis from a string before each use."""
+    paths = json.loads(COMMITTED.read_text())["paths"]
+    replies = [op["responses"].get("200", {}) for path in paths.values() for op in path.values()]
+    schemas = [reply.get("content", {}).get("application/json") for reply in replies]
+    assert {"schema": {"$ref": "#/components/schemas/Analysis"}} in schemas
+    assert [schema for schema in schemas if schema and set(schema["schema"]) != {"$ref"}] == []
+    saved = server.detect(wav(programme()), model="tcn").json()
+    for format in ("json", "labelstudio", "csv", "srt", "fcp7xml"):
+        reply = server.http.post(
+            "/v1/export", params={"format": format}, json=saved, headers={"Accept": ONLY_JSON}
+        )
+        expected = "application/json" if format == "json" else OTHER_JSON
+        assert reply.raise_for_status().headers["content-type"] == expected
+        assert reply.json()
 
 
 def test_operations_have_readable_ids_and_one_error_shape():
@@ -32,18 +52,50 @@ def test_operations_have_readable_ids_and_one_error_shape():
                 assert problem["example"]["status"] == int(status)
 
 
-def test_a_generated_client_runs_a_detect_and_a_batch(server, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def module(tmp_path_factory):
+    """Imports a module of the Python client that the manual's command generates."""
+    folder = tmp_path_factory.mktemp("client")
     generate = [PROGRAMS / "openapi-python-client", "generate", "--meta=none", "--fail-on-warning"]
     subprocess.run(
-        [*generate, "--path", COMMITTED, "--output-path", tmp_path / "generated"],
+        [*generate, "--path", COMMITTED, "--output-path", folder / "generated"],
         check=True,
         env=os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"},
     )
-    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield lambda name: importlib.import_module(f"generated.{name}")
 
-    def module(name):
-        return importlib.import_module(f"generated.{name}")
 
+@pytest.mark.slow
+def test_a_generated_client_reads_a_report_in_both_formats(module, server):
+    client = module("client").Client(server.url, httpx_args={"trust_env": False})
+    report, models = module("api.archive.get_report").sync, module("models")
+    assert isinstance(report(client=client), models.Report)
+    plain = server.http.get("/v1/report?format=csv")
+    assert plain.headers["content-type"] == "text/csv; charset=utf-8"
+    assert plain.headers["vary"] == "Accept"
+    assert report(client=client, format_=models.GetReportFormat.CSV) == plain.text
+
+
+@pytest.mark.slow
+def test_a_generated_client_reads_a_webhooks_call(module, tmp_path):
+    described = json.loads(COMMITTED.read_text())["webhooks"]["batch.done"]["post"]
+    with (
+        recording_server(lambda _: (200, {}, b"")) as (host, calls),
+        Server(tmp_path, webhook_hosts=host) as server,
+    ):
+        batch = server.submit([("a.wav", b"no audio")], webhook=f"http://{host}").json()
+        (call,) = eventually(lambda: calls)
+    assert all(parameter["name"] in call.headers for parameter in described["parameters"])
+    schema = described["requestBody"]["content"][call.headers["content-type"]]["schema"]
+    model = getattr(module("models"), schema["$ref"].rpartition("/")[2])
+    event = model.from_dict(json.loads(call.body))
+    assert (event.data.id, event.additional_properties) == (batch["id"], {})
+
+
+@pytest.mark.slow
+def test_a_generated_client_runs_a_detect_and_a_batch(module, server):
     def file():
         return module("types").File(io.BytesIO(wav(programme())), "a.wav", "audio/wav")
 
@@ -59,6 +111,8 @@ def test_a_generated_client_runs_a_detect_and_a_batch(server, tmp_path, monkeypa
     )
     table = detect(client=client, body=models.Upload(file()), format_=models.Format.CSV)
     assert table == server.detect(wav(programme()), "a.wav", format="csv").text
+    tasks = detect(client=client, body=models.Upload(file()), format_=models.Format.LABELSTUDIO)
+    assert "predictions" in tasks[0]
     batch = module("api.batches.create_batch").sync(
         client=client, body=models.BatchUpload([file(), file()])
     )

@@ -19,6 +19,7 @@ from earmark.server.http.metrics import Metrics
 from earmark.server.http.middleware import RequestMiddleware
 from earmark.server.http.openapi import DESCRIPTION, complete_openapi
 from earmark.server.http.problems import install_problem_handlers
+from earmark.server.http.quoted_text import QuotedTextMiddleware
 from earmark.server.http.routes import (
     batch_results,
     batches,
@@ -60,6 +61,7 @@ def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
     )
     keys = Keys(key.get_secret_value() for key in settings.api_keys)
     origins = None if settings.api_keys else Origins(settings.allowed_origins)
+    app.add_middleware(QuotedTextMiddleware)
     app.add_middleware(RequestMiddleware, keys=keys, origins=origins, metrics=metrics)
     if settings.allowed_origins:
         app.add_middleware(

@@ -171,6 +171,8 @@ class Upload:
                 if self._digest:
                     self._digest.update(f"\0{self._size}\0{self.names[-1]}\0".encode())
                 self._sinks.close()
+            elif not self._size and self.names_beside[self._part] == _UNNAMED:
+                del self.names_beside[self._part]  # a form's field for which no file was chosen
 
     def _begin_part(self, field: str, name: str) -> None:
         self._part, self._size = field, 0

@@ -1,0 +1,48 @@
+"""Every route works as `/docs` fills it in. Examples are in server/http/openapi.py."""
+
+import pytest
+
+from support.media import programme, wav
+from support.serving import Server
+
+pytestmark = pytest.mark.slow
+
+
+def try_out(page, operation, typed, audio):
+    """The status and the body that the page shows, for a user who adds only what is theirs."""
+    block = f"#operations-{operation['tags'][0]}-{operation['operationId']}"
+    page.click(f"{block} .opblock-summary-control")
+    page.click(f"{block} .try-out__btn")
+    page.find(f"{block} .execute")
+    for parameter in operation.get("parameters", []):
+        if value := typed.get(parameter["name"]):
+            page.type(f"{block} [data-param-name='{parameter['name']}'] input", value)
+    for field in page.all(f"{block} tr:has(.required) input[type=file]"):
+        field.send_keys(str(audio))
+    page.click(f"{block} .execute")
+    shown = page.find(f"{block} :is(.live-responses-table .response, .validation-errors)").text
+    page.click(f"{block} .opblock-summary-control")
+    return shown
+
+
+def test_every_routes_own_example_succeeds(blank, tmp_path):
+    (sources := tmp_path / "sources").mkdir()
+    (audio := sources / "show.wav").write_bytes(wav(programme()))
+    with Server(tmp_path, sources=sources) as server:
+        order = {"params": {"keep": True, "wait": 100}, "json": {"sources": [str(audio)]}}
+        batch = server.http.post("/v1/batches", **order).json()
+        ids = {"/v1/batches": batch["id"], "/v1/recordings": batch["items"][0]["recording"]}
+        operations = [
+            (method, path, operation)
+            for path, methods in server.http.get("/openapi.json").json()["paths"].items()
+            for method, operation in methods.items()
+        ]
+        page, shown = blank.open(f"{server.url}/docs"), {}
+        # What deletes comes last, and a whole after its parts.
+        for method, path, operation in sorted(
+            operations, key=lambda one: (one[0] == "delete", -len(one[1]))
+        ):
+            typed = {"id": ids.get(path.partition("/{id}")[0]), "if-match": "*"}
+            shown[f"{method} {path}"] = try_out(page, operation, typed, audio)
+    assert len(shown) > 20
+    assert {route: text for route, text in shown.items() if not text.startswith("20")} == {}
