@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from support.media import programme, wav
 from support.serving import Server
 
-pytest_plugins = ["support.archive_fixtures", "support.browser"]
+pytest_plugins = ["support.archive_fixtures", "support.browser", "support.fake_s3"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

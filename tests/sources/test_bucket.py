@@ -1,110 +1,135 @@
-"""The settings of AWS's tools lead to the bucket, and its refusals are not lost."""
+"""Buckets as they really are: odd keys, narrow policies and networks that break."""
 
-import json
-import os
-import sys
+import io
+import random
 
 import pytest
 
-from earmark.errors import StoreError
-from earmark.sources import aws_settings
+from earmark.errors import NotFoundError, StoreError
+from earmark.sources import object_blocks
 from earmark.sources.bucket import Bucket
-from support.serving import recording_server
+from earmark.sources.locations import object_at, open_object
+from support.fake_s3 import etag, refusal
 
-NOTHING = b"<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
-ROLE = b"""<AssumeRoleResponse><AssumeRoleResult><Credentials>
-<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>R</SessionToken>
-<Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"""
+MB = 1 << 20
+CONTENT = random.Random(0).randbytes(3 * MB + 7)
 
 
-@pytest.fixture
-def s3(monkeypatch, tmp_path):
-    """The requests that a stand-in gets. It refuses to delete `locked`."""
+def keys(found):
+    return [each.key for each in found]
 
-    def answer(request):
-        if b"Action=AssumeRole" in request.body:
-            return 200, {}, ROLE
-        status = {"/audio/locked": 403, "/audio/gone": 404}.get(request.path, 200)
-        return status, {"ETag": '"1"'}, NOTHING
 
-    for name in [name for name in os.environ if name.startswith("AWS_") or "proxy" in name.lower()]:
-        monkeypatch.delenv(name)
-    with recording_server(answer) as (host, requests):
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{host}")
-        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
-        monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
-        (tmp_path / "credentials").write_text(
-            "[default]\naws_access_key_id = DEFAULT\naws_secret_access_key = s%\n"
-            "[radio]\naws_access_key_id = RADIO\naws_secret_access_key = s\naws_session_token = T\n"
-        )
-        keys = {"Version": 1, "AccessKeyId": "PROGRAM", "SecretAccessKey": "s"}
-        (tmp_path / "keys.py").write_text(f"print({json.dumps(keys)!r})")
-        (tmp_path / "config").write_text(
-            "[profile radio]\nregion = eu-west-2\ns3 =\n  addressing_style = path\n"
-            f'[profile program]\ncredential_process = "{sys.executable}" "{tmp_path}/keys.py"\n'
-            "[profile role]\nrole_arn = arn:aws:iam::123456789012:role/a\n"
-            "source_profile = default\nregion = us-east-1\n[profile empty]\n"
-        )
-        yield requests
+def fetched(key):
+    with Bucket("audio").reading(key) as file:
+        return file.read()
+
+
+def cut_short(reply, length):
+    status, headers, body = reply
+    return status, {"Content-Length": len(body), **headers}, body[:length]
+
+
+def test_any_key_is_listed_and_fetched_and_folder_markers_are_left_out(s3):
+    odd = ["r//a.wav", "r/a b+ü%41?#.wav", "r/x/../b.wav", "r/x//c.wav", "r/z\tz"]
+    s3.objects |= {key: key.encode() for key in [*odd, "r2/d.wav"]} | {"r/": b"", "r/x/": b""}
+    assert keys(Bucket("audio").objects("r/")) == odd
+    assert [fetched(key).decode() for key in odd] == odd
+
+
+def test_a_listing_goes_on_past_its_first_page(s3):
+    s3.objects |= {f"{number:04}": b"" for number in range(1001)}
+    assert keys(Bucket("audio").objects("")) == list(s3.objects)
+
+
+def test_size_and_etag_read_as_archives_have_stored_them(s3):
+    s3.objects["a"] = b"a"
+    bucket = Bucket("audio")
+    assert list(bucket.objects("")) == [found := bucket.find("a")]
+    assert (found.size, found.etag) == (1, '"0cc175b9c0f1b6a831c399e269772661"')
+
+
+def test_a_policy_for_one_prefix_is_enough(s3):
+    def policy(request, reply):
+        if not request.query.get("prefix", request.key).startswith(("radio/", "new/")):
+            return refusal(403, "AccessDenied")
+        return refusal(403, "AccessDenied") if reply[0] == 404 else None
+
+    s3.objects |= {"radio/a.wav": b"a", "radio/gone.wav.txt": b"", "tv/b.wav": b"b"}
+    s3.fault, bucket = policy, Bucket("audio")
+    assert keys(bucket.named_by("radio")) == ["radio/a.wav", "radio/gone.wav.txt"]
+    assert keys(bucket.named_by("radio/a.wav")) == ["radio/a.wav"]
+    assert (keys(bucket.named_by("new")), bucket.find("radio/gone.wav")) == ([], None)
+    # What may not be seen is not taken to be gone.
+    with pytest.raises(StoreError, match="policy"):
+        bucket.find("tv/b.wav")
+    with pytest.raises(StoreError, match="policy"):
+        keys(bucket.named_by("tv"))
+
+
+def test_a_named_object_needs_no_right_to_list(s3):
+    s3.objects["a.wav"] = b"a"
+    s3.fault = lambda request, _: request.query and refusal(403, "AccessDenied")
+    assert keys(Bucket("audio").named_by("a.wav")) == ["a.wav"]
+
+
+def test_a_missing_object_is_told_from_a_missing_bucket(s3):
+    with pytest.raises(NotFoundError, match="s3://audio/a does not exist"):
+        fetched("a")
+    with pytest.raises(StoreError, match="the bucket's name"):
+        Bucket("other").download("a", io.BytesIO())
+
+
+def test_a_download_goes_on_where_it_broke_however_often(s3):
+    s3.objects["a"] = CONTENT
+    s3.fault = lambda _, reply: cut_short(reply, MB // 2)
+    assert fetched("a") == CONTENT
+    assert (len(s3.requests), s3.sent) == (7, len(CONTENT))
 
 
 @pytest.mark.parametrize(
-    ("variables", "key", "region", "token"),
+    ("later", "words"),
     [
-        ({}, "DEFAULT", "us-east-1", None),
-        ({"PROFILE": "radio"}, "RADIO", "eu-west-2", "T"),
-        ({"PROFILE": "role"}, "ROLE", "us-east-1", "R"),
-        ({"PROFILE": "program", "REGION": "sa-east-1"}, "PROGRAM", "sa-east-1", None),
-        (
-            {
-                "PROFILE": "radio",
-                "DEFAULT_REGION": "ap-east-1",
-                "ACCESS_KEY_ID": "OWN",
-                "SECRET_ACCESS_KEY": "s",
-                "SESSION_TOKEN": "U",
-            },
-            "OWN",
-            "ap-east-1",
-            "U",
-        ),
+        (lambda reply: cut_short(reply, 0), "Check the network"),
+        (lambda reply: (206, reply[1] | {"ETag": '"new"'}, b"new"), "was replaced"),
+        (lambda _: (200, {"ETag": etag(CONTENT)}, CONTENT[:9]), "ignores ranges"),
     ],
 )
-def test_variables_and_profiles_sign_the_requests(s3, monkeypatch, variables, key, region, token):
-    for name, value in variables.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    assert list(Bucket("audio").objects("week")) == []
-    request = s3[-1]
-    scope = request.headers["authorization"].partition("Credential=")[2].split("/")
-    assert (scope[0], scope[2], request.headers["x-amz-security-token"]) == (key, region, token)
-
-
-@pytest.mark.parametrize(
-    ("profile", "words"),
-    [("none", "no AWS profile"), ("role", r"\.\[aws\]"), ("empty", "no AWS credentials")],
-)
-def test_a_profile_that_gives_no_keys_is_explained(s3, monkeypatch, profile, words):
-    monkeypatch.setenv("AWS_PROFILE", profile)
-    monkeypatch.setitem(sys.modules, "obstore.auth.boto3", None)  # as without boto3
+def test_a_download_that_cannot_go_on_fails(s3, later, words):
+    s3.objects["a"] = CONTENT
+    s3.fault = lambda _, reply: later(reply) if s3.requests[1:] else cut_short(reply, MB)
     with pytest.raises(StoreError, match=words):
-        Bucket("audio")
+        fetched("a")
 
 
-@pytest.mark.parametrize("status", [200, 301, 403])
-def test_without_an_endpoint_the_bucket_names_its_region(s3, monkeypatch, status):
-    with recording_server(lambda _: (status, {"x-amz-bucket-region": "eu-north-1"}, b"")) as aws:
-        monkeypatch.setattr(aws_settings, "aws_address", lambda _: f"http://{aws[0]}")
-        monkeypatch.delenv("AWS_ENDPOINT_URL")
-        assert aws_settings.store_arguments("audio")["region"] == "eu-north-1"
-    assert [(request.command, request.path) for request in aws[1]] == [("HEAD", "/audio")]
+def test_parts_of_an_object_read_like_a_file_whatever_the_cache_holds(s3, monkeypatch):
+    monkeypatch.setattr(object_blocks, "_CACHED_BLOCKS", 3)
+    small = object_blocks._BlockCache()
+    monkeypatch.setattr(object_blocks, "_cache", lambda: small)
+    s3.objects["a"], draws = CONTENT, random.Random(1)
+    with io.BufferedReader(open_object(object_at("s3://audio/a"))) as file:
+        for start in [len(CONTENT) - 1, len(CONTENT) + 1, *draws.sample(range(3 * MB), 15)]:
+            file.seek(start)
+            assert file.read(size := draws.randrange(MB)) == CONTENT[start : start + size]
 
 
-def test_one_key_that_stays_fails_a_delete_and_no_checksum_is_demanded(s3, tmp_path):
+def test_parts_of_two_versions_are_never_joined(s3):
+    s3.objects["versions"] = CONTENT
+    with open_object(object_at("s3://audio/versions")) as file:
+        assert file.read(9) == CONTENT[:9]
+        s3.objects["versions"] = CONTENT[::-1]
+        with pytest.raises(StoreError, match="was replaced"):
+            file.read()
+    assert open_object(object_at("s3://audio/versions")).read() == CONTENT[::-1]
+
+
+def test_one_key_that_stays_fails_a_delete_and_no_checksum_is_demanded(s3):
+    s3.fault = lambda request, _: request.key == "locked" and refusal(403, "AccessDenied")
     bucket = Bucket("audio")
-    with (tmp_path / "config").open("rb") as file:
-        bucket.upload("a", file)
+    bucket.upload("a", io.BytesIO(b"a"))
+    assert s3.objects == {"a": b"a"}
     bucket.delete(["a", "gone"])
-    with pytest.raises(StoreError, match="locked"):
+    assert not s3.objects
+    with pytest.raises(StoreError, match="AccessDenied"):
         bucket.delete(["a", "locked", "b"])
-    assert {request.command for request in s3} == {"PUT", "DELETE"}
-    assert not [name for request in s3 for name in request.headers if "checksum" in name.lower()]
+    assert {request.command for request in s3.requests} == {"PUT", "DELETE"}
+    assert not [name for r in s3.requests for name in r.headers if "checksum" in name.lower()]

@@ -11,13 +11,15 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from earmark.detection.analyser import Analyser
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
-from earmark.processes.messages import Alive, FileNote, Task, send
+from earmark.processes.messages import Alive, FileNote, Read, Task, send
 from earmark.sources.files import open_file
+from earmark.sources.ranged_file import RangedFile
 
 _ALIVE_EVERY_S = 0.25
 
@@ -66,24 +68,34 @@ def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -
             send(replies, Alive())
             reported = time.monotonic()
 
+    def read_at(index: int, start: int, most: int) -> bytes:
+        send(replies, Read(index, start, most))
+        data: bytes = pickle.load(orders)
+        return data
+
+    def open_note(index: int, note: FileNote) -> BinaryIO:
+        if isinstance(note, int):
+            return io.BufferedReader(RangedFile(partial(read_at, index), note))
+        return open_file(note) if isinstance(note, Path) else _received(note, handover)
+
     send(replies, Alive())
     while True:
         task, notes = pickle.load(orders)
-        send(replies, _outcome(task, notes, analyser, handover, report))
+        send(replies, _outcome(task, notes, analyser, open_note, report))
 
 
 def _outcome(
     task: Task[object],
     notes: Sequence[FileNote],
     analyser: Analyser,
-    handover: socket.socket | None,
+    open_note: Callable[[int, FileNote], BinaryIO],
     report: Callable[[], None],
 ) -> object:
     try:
         with ExitStack() as opened:
             # Open files first, so that a path that fails leaves none waiting for the next task.
             order = sorted(range(len(notes)), key=lambda i: isinstance(notes[i], Path))
-            files = {i: opened.enter_context(_open(notes[i], handover)) for i in order}
+            files = {i: opened.enter_context(open_note(i, notes[i])) for i in order}
             return task.run(analyser, [files[i] for i in range(len(notes))], report)
     except EarmarkError as error:
         return error
@@ -99,15 +111,13 @@ def _outcome(
         )
 
 
-def _open(note: FileNote, handover: socket.socket | None) -> BinaryIO:
-    if isinstance(note, Path):
-        return open_file(note)
+def _received(mode: Literal["rb", "r+b"], handover: socket.socket | None) -> BinaryIO:
     assert handover
     if not (descriptors := socket.recv_fds(handover, 1, 1)[1]):
         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-    if note == "rb":
+    if mode == "rb":
         return io.BufferedReader(_OwnPosition(descriptors[0]))
-    return open(descriptors[0], note)
+    return open(descriptors[0], mode)
 
 
 def main() -> None:

@@ -13,13 +13,23 @@ if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
 
 Result_co = TypeVar("Result_co", covariant=True)
-# A path that the child opens, or the mode of an open file that travels beside the message.
-FileNote = Path | Literal["rb", "r+b"]
+# A path that the child opens, the mode of an open file that travels beside the message, or the
+# size of a file that the parent reads for the child.
+FileNote = Path | Literal["rb", "r+b"] | int
 
 
 @dataclass(frozen=True)
 class Alive:
     """The child has started, or its task is making progress."""
+
+
+@dataclass(frozen=True)
+class Read:
+    """The child waits for bytes of one of its task's files."""
+
+    file: int
+    start: int
+    most: int
 
 
 class Task(Protocol[Result_co]):

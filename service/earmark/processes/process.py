@@ -14,7 +14,8 @@ from typing import BinaryIO, TypeVar, cast
 
 from earmark.detection.bundle import Bundle
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
-from earmark.processes.messages import Alive, FileNote, Task, send
+from earmark.processes.messages import Alive, FileNote, Read, Task, send
+from earmark.sources.ranged_file import RangedFile
 
 Result = TypeVar("Result")
 
@@ -64,7 +65,7 @@ class AnalysisProcess:
         try:
             self._wait_until_ready()
             self._order(task, files)
-            reply = self._reply(abandoned)
+            reply = self._reply(files, abandoned)
         except BaseException:
             self.kill()  # or its reply would reach the next caller
             raise
@@ -122,6 +123,8 @@ class AnalysisProcess:
             for file in files:
                 if isinstance(file, Path):
                     notes.append(file)
+                elif isinstance(file, RangedFile):
+                    notes.append(file.size)
                 else:
                     assert self._handover
                     socket.send_fds(self._handover, [b"."], [file.fileno()])
@@ -133,7 +136,7 @@ class AnalysisProcess:
                 f"The process for the analysis did not take the file ({error}). Try again."
             ) from error
 
-    def _reply(self, abandoned: Callable[[], bool]) -> object:
+    def _reply(self, files: tuple[Path | BinaryIO, ...], abandoned: Callable[[], bool]) -> object:
         # Counted in polls, so that time spent suspended is not held against the child.
         silent_polls = 0
         while not abandoned():
@@ -146,10 +149,19 @@ class AnalysisProcess:
                 continue
             if message is _ENDED:
                 raise self._cause_of_end()
-            if not isinstance(message, Alive):
+            if isinstance(message, Read):
+                self._answer(message, cast(RangedFile, files[message.file]))
+            elif not isinstance(message, Alive):
                 return message
             silent_polls = 0
         raise AbandonedError
+
+    def _answer(self, read: Read, file: RangedFile) -> None:
+        """Here a slow or failing network is not taken for the decoder's fault."""
+        data = file.read_at(read.start, read.most)
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # the child has ended, as the next poll will tell
+            send(self._process.stdin, data)
 
     def _cause_of_end(self) -> EarmarkError:
         with suppress(subprocess.TimeoutExpired):

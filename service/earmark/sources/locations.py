@@ -5,36 +5,49 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, cast
 
 from earmark.errors import StoreError, UnreadableFileError
+from earmark.sources.bucket import SCHEME, Bucket, StoredObject, split_url
 from earmark.sources.files import open_file
+from earmark.sources.object_blocks import ObjectBlocks
+from earmark.sources.ranged_file import RangedFile
 
-if TYPE_CHECKING:
-    from earmark.sources.bucket import Bucket, StoredObject
-
-_BUCKET_SCHEME = "s3://"
+_bucket = cache(Bucket)
 
 
 def in_bucket(location: str) -> bool:
-    return location.startswith(_BUCKET_SCHEME)
+    return location.startswith(SCHEME)
 
 
-def objects_under(location: str) -> "list[StoredObject]":
+def objects_under(location: str) -> list[StoredObject]:
     bucket, prefix = _bucket_and_key(location)
     return list(bucket.objects(prefix))
 
 
-def object_at(location: str) -> "StoredObject | None":
+def objects_named_by(location: str) -> Iterator[StoredObject]:
+    """Those under a prefix, or else the one at this very location."""
+    bucket, key = _bucket_and_key(location)
+    return bucket.named_by(key)
+
+
+def object_at(location: str) -> StoredObject | None:
     bucket, key = _bucket_and_key(location)
     return bucket.find(key) if key else None
 
 
 def open_location(location: str) -> AbstractContextManager[BinaryIO]:
+    """An object is fetched whole."""
     if not in_bucket(location):
         return open_file(location)
     bucket, key = _bucket_and_key(location)
     return bucket.reading(key)
+
+
+def open_object(found: StoredObject) -> BinaryIO:
+    """Only the parts that are read are fetched."""
+    bucket, _ = _bucket_and_key(found.url)
+    return cast(BinaryIO, RangedFile(ObjectBlocks(bucket, found).read_at, found.size))
 
 
 @contextmanager
@@ -50,20 +63,13 @@ def local_path(location: str) -> Iterator[Path]:
             try:
                 bucket.download(key, file)
             except StoreError as error:
-                objects_under(location)  # raises too, if the whole bucket is out of reach
+                next(bucket.named_by(key), None)  # raises too, if the whole bucket is out of reach
                 raise UnreadableFileError(
-                    f"The bucket does not give this object. It may be in cold storage. {error}"
+                    f"The bucket does not give this object. {error}"
                 ) from error
         yield path
 
 
-def _bucket_and_key(location: str) -> tuple["Bucket", str]:
-    name, _, key = location.removeprefix(_BUCKET_SCHEME).partition("/")
+def _bucket_and_key(location: str) -> tuple[Bucket, str]:
+    name, key = split_url(location)
     return _bucket(name), key
-
-
-@cache
-def _bucket(name: str) -> "Bucket":
-    from earmark.sources.bucket import Bucket  # slow to load, and most archives have no bucket
-
-    return Bucket(name)

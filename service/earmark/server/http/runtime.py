@@ -24,6 +24,7 @@ from earmark.server.http.metrics import Metrics
 from earmark.server.http.store_connection import StoreConnection
 from earmark.server.http.stream_rounds import StreamRounds
 from earmark.settings import Settings
+from earmark.sources.ranged_file import RangedFile
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
@@ -145,6 +146,7 @@ class Runtime:
 @contextmanager
 def _put_back_if_abandoned(files: Sequence[BinaryIO]) -> Iterator[None]:
     """So that the task can run again. The child shares each descriptor's position."""
+    files = [file for file in files if not isinstance(file, RangedFile)]
     for file in files:
         file.flush()
     descriptors = [file.fileno() for file in files]
