@@ -20,6 +20,8 @@ x-earmark: &earmark
     - audio:/data
     # Uploads wait here, so it must be a disk and not memory.
     - /tmp
+    # The folder to index and play. Without one, an empty volume stands here.
+    - ${EARMARK_RECORDINGS:-no-recordings}:/recordings:ro
 
 x-store: &store
   EARMARK_DATABASE_URL: ${EARMARK_DATABASE_URL:-postgresql://earmark@database/earmark}
@@ -27,6 +29,7 @@ x-store: &store
   PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
   EARMARK_DATA_DIR: /data
   EARMARK_STORAGE_URL: ${EARMARK_STORAGE_URL:-/data/audio}
+  EARMARK_SOURCES: ${EARMARK_RECORDINGS:+/recordings,}${EARMARK_SOURCES:-}
 
 services:
   api:
@@ -62,3 +65,4 @@ services:
 volumes:
   audio:
   database:
+  no-recordings:
