@@ -206,6 +206,7 @@ def test_a_bucket_is_indexed_followed_and_pruned_like_a_folder(collection, tmp_p
         assert (moved.id, moved.source) == (recording_id, "s3://audio/radio/moved.wav")
         run(export, "--format", "corpus", "--output-dir", tmp_path / "corpus")
         assert [clip.path.read_bytes() for clip in read_corpus(tmp_path / "corpus")] == [sound(0)]
-        assert collection.index("s3://missing/radio", pruning=True) == {"failed": 1}
+        with pytest.raises(StoreError, match="the bucket's name"):
+            collection.index("s3://missing/radio", pruning=True)
         bucket.delete(["radio/moved.wav"])
         assert index() == {"out of reach": 1}

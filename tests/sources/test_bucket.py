@@ -9,6 +9,7 @@ from earmark.errors import NotFoundError, StoreError
 from earmark.sources import object_blocks
 from earmark.sources.bucket import Bucket
 from earmark.sources.locations import object_at, open_object
+from support.archives import sound
 from support.fake_s3 import etag, refusal
 
 MB = 1 << 20
@@ -133,3 +134,9 @@ def test_one_key_that_stays_fails_a_delete_and_no_checksum_is_demanded(s3):
         bucket.delete(["a", "locked", "b"])
     assert {request.command for request in s3.requests} == {"PUT", "DELETE"}
     assert not [name for r in s3.requests for name in r.headers if "checksum" in name.lower()]
+
+
+def test_an_untidy_bucket_is_indexed_once_and_without_a_failure(s3, collection):
+    s3.objects |= {"r/": b"", "r/x/": b"", "r/x//a.wav": sound(0), "r/x/b.wav": sound(1)}
+    assert [collection.index("s3://audio/r") for _ in "12"] == [{"new": 2}, {"unchanged": 2}]
+    assert collection.index("s3://audio/r/x//a.wav") == {"unchanged": 1}

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.sources.files import refuse_url
-from earmark.sources.locations import in_bucket, object_at, objects_under
+from earmark.sources.locations import in_bucket, objects_named_by
 from earmark.sources.names import distinct, folded, with_parent
 from earmark.sources.origins import stamp_of_object, stamp_of_status
 
@@ -166,22 +166,19 @@ class Listing:
             self._fail(location, name, path, "It is a pipe or a device. Give the path of a file.")
 
     def _add_prefix(self, url: str) -> None:
-        name = url.rpartition("/")[2]
-        objects = (found for found in objects_under(url) if not found.url.endswith("/"))
-        empty = True
-        for found in objects:
-            empty, within = False, found.url[len(url) + 1 :]
-            parts = within.split("/")
+        for found in objects_named_by(url):
+            stamp = stamp_of_object(found)
+            if found.url == url:
+                self._keep(File(url, url.rpartition("/")[2], url, True, *stamp))
+                self.named.add(url)
+                return
+            parts = found.url[len(url) + 1 :].split("/")
             paths = ("/".join([url, *parts[: n + 1]]) for n in range(len(parts)))
             hidden = any(p.startswith(".") or _SYSTEM_FOLDER.fullmatch(p) for p in parts)
             if not (hidden or (self._patterns and any(map(self._excludes, paths)))):
-                name, stamp = "/".join(filter(None, parts)), stamp_of_object(found)
+                name = "/".join(filter(None, parts))
                 self._keep(File(found.url, name, found.url, has_media_suffix(name), *stamp))
-        if empty and (single := object_at(url)):
-            self._keep(File(url, name, url, True, *stamp_of_object(single)))
-            self.named.add(url)
-        else:
-            self.roots.add(url)
+        self.roots.add(url)
 
     def _note(
         self, location: str, name: str, path: str, status: os.stat_result, *, expected: bool = False

@@ -20,11 +20,6 @@ def in_bucket(location: str) -> bool:
     return location.startswith(SCHEME)
 
 
-def objects_under(location: str) -> list[StoredObject]:
-    bucket, prefix = _bucket_and_key(location)
-    return list(bucket.objects(prefix))
-
-
 def objects_named_by(location: str) -> Iterator[StoredObject]:
     """Those under a prefix, or else the one at this very location."""
     bucket, key = _bucket_and_key(location)

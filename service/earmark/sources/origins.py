@@ -3,16 +3,14 @@
 import os
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import xxhash
 
 from earmark.errors import UnreadableFileError
+from earmark.sources.bucket import StoredObject
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks
-
-if TYPE_CHECKING:
-    from earmark.sources.bucket import StoredObject
 
 _CHUNK_BYTES = 1 << 20
 
@@ -65,7 +63,7 @@ def stamp_of_status(status: os.stat_result) -> Stamp:
     return f"{status.st_size} {status.st_mtime_ns} {changed_ns}", status.st_mtime
 
 
-def stamp_of_object(found: "StoredObject") -> Stamp:
+def stamp_of_object(found: StoredObject) -> Stamp:
     return f"{found.size} {found.etag}", found.modified.timestamp()
 
 
