@@ -6,9 +6,9 @@ import random
 import pytest
 
 from earmark.errors import NotFoundError, StoreError
-from earmark.sources import object_blocks
+from earmark.sources import object_file
 from earmark.sources.bucket import Bucket
-from earmark.sources.locations import object_at, open_object
+from earmark.sources.locations import open_location
 from support.archives import sound
 from support.fake_s3 import etag, refusal
 
@@ -103,11 +103,11 @@ def test_a_download_that_cannot_go_on_fails(s3, later, words):
 
 
 def test_parts_of_an_object_read_like_a_file_whatever_the_cache_holds(s3, monkeypatch):
-    monkeypatch.setattr(object_blocks, "_CACHED_BLOCKS", 3)
-    small = object_blocks._BlockCache()
-    monkeypatch.setattr(object_blocks, "_cache", lambda: small)
+    monkeypatch.setattr(object_file, "_CACHED_BLOCKS", 3)
+    small = object_file._BlockCache()
+    monkeypatch.setattr(object_file, "_cache", lambda: small)
     s3.objects["a"], draws = CONTENT, random.Random(1)
-    with io.BufferedReader(open_object(object_at("s3://audio/a"))) as file:
+    with open_location("s3://audio/a") as file:
         for start in [len(CONTENT) - 1, len(CONTENT) + 1, *draws.sample(range(3 * MB), 15)]:
             file.seek(start)
             assert file.read(size := draws.randrange(MB)) == CONTENT[start : start + size]
@@ -115,12 +115,12 @@ def test_parts_of_an_object_read_like_a_file_whatever_the_cache_holds(s3, monkey
 
 def test_parts_of_two_versions_are_never_joined(s3):
     s3.objects["versions"] = CONTENT
-    with open_object(object_at("s3://audio/versions")) as file:
+    with open_location("s3://audio/versions") as file:
         assert file.read(9) == CONTENT[:9]
         s3.objects["versions"] = CONTENT[::-1]
         with pytest.raises(StoreError, match="was replaced"):
             file.read()
-    assert open_object(object_at("s3://audio/versions")).read() == CONTENT[::-1]
+    assert open_location("s3://audio/versions").read() == CONTENT[::-1]
 
 
 def test_one_key_that_stays_fails_a_delete_and_no_checksum_is_demanded(s3):

@@ -11,7 +11,6 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -58,6 +57,17 @@ class _OwnPosition(io.RawIOBase):
             os.close(self._descriptor)
 
 
+class _ReadByParent(RangedFile):
+    def __init__(self, index: int, size: int, orders: BinaryIO, replies: BinaryIO) -> None:
+        super().__init__(size)
+        self._index, self._orders, self._replies = index, orders, replies
+
+    def read_at(self, start: int, most: int) -> bytes:
+        send(self._replies, Read(self._index, start, most))
+        data: bytes = pickle.load(self._orders)
+        return data
+
+
 def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -> None:
     analyser = Analyser(pickle.load(orders))
     reported = 0.0
@@ -68,14 +78,9 @@ def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -
             send(replies, Alive())
             reported = time.monotonic()
 
-    def read_at(index: int, start: int, most: int) -> bytes:
-        send(replies, Read(index, start, most))
-        data: bytes = pickle.load(orders)
-        return data
-
     def open_note(index: int, note: FileNote) -> BinaryIO:
         if isinstance(note, int):
-            return io.BufferedReader(RangedFile(partial(read_at, index), note))
+            return io.BufferedReader(_ReadByParent(index, note, orders, replies))
         return open_file(note) if isinstance(note, Path) else _received(note, handover)
 
     send(replies, Alive())

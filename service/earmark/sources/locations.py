@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from earmark.errors import StoreError, UnreadableFileError
+from earmark.errors import NotFoundError, StoreError, UnreadableFileError
 from earmark.sources.bucket import SCHEME, Bucket, StoredObject, split_url
 from earmark.sources.files import open_file
-from earmark.sources.object_blocks import ObjectBlocks
-from earmark.sources.ranged_file import RangedFile
+from earmark.sources.object_file import ObjectFile
 
 _bucket = cache(Bucket)
 
@@ -31,18 +30,20 @@ def object_at(location: str) -> StoredObject | None:
     return bucket.find(key) if key else None
 
 
-def open_location(location: str) -> AbstractContextManager[BinaryIO]:
-    """An object is fetched whole."""
+def open_location(location: str) -> BinaryIO:
+    """Of an object, only the parts that are read are fetched."""
     if not in_bucket(location):
         return open_file(location)
     bucket, key = _bucket_and_key(location)
+    if not (found := bucket.find(key)):
+        raise NotFoundError(f"{location} does not exist.")
+    return cast(BinaryIO, ObjectFile(bucket, found))
+
+
+def fetch_object(location: str) -> AbstractContextManager[BinaryIO]:
+    """A temporary copy, for those who will read all of it."""
+    bucket, key = _bucket_and_key(location)
     return bucket.reading(key)
-
-
-def open_object(found: StoredObject) -> BinaryIO:
-    """Only the parts that are read are fetched."""
-    bucket, _ = _bucket_and_key(found.url)
-    return cast(BinaryIO, RangedFile(ObjectBlocks(bucket, found).read_at, found.size))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from earmark.errors import UnreadableFileError
 from earmark.sources.bucket import StoredObject
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks
+from earmark.sources.object_file import ObjectFile
 
 _CHUNK_BYTES = 1 << 20
 
@@ -49,7 +50,13 @@ def origin_of(file: BinaryIO, location: str | None, listed: Stamp, disks: Disks)
 
 def is_unchanged(file: BinaryIO, *, stamp: str, content_hash: str) -> bool:
     """Reads the file only if it has been touched."""
-    return stamp_of(file) == stamp or _content_hash(file) == content_hash
+    if isinstance(file, ObjectFile):
+        # Some stores quote an ETag in a header, but not in a listing.
+        own, _ = stamp_of_object(file.found)
+        untouched = bool(file.found.etag) and own.replace('"', "") == stamp.replace('"', "")
+    else:
+        untouched = stamp_of(file) == stamp
+    return untouched or _content_hash(file) == content_hash
 
 
 def stamp_of(file: BinaryIO) -> str:

@@ -3,16 +3,18 @@
 import errno
 import io
 import os
-from collections.abc import Callable
+from abc import abstractmethod
 from typing import Any
 
 
 class RangedFile(io.RawIOBase):
-    """`read_at(start, most)` gives at least one byte, and is never asked past the end."""
-
-    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
-        self.read_at, self.size = read_at, size
+    def __init__(self, size: int) -> None:
+        self.size = size
         self._position = 0
+
+    @abstractmethod
+    def read_at(self, start: int, most: int) -> bytes:
+        """At least one byte. It is never asked past the end."""
 
     def readable(self) -> bool:
         return True
@@ -28,8 +30,10 @@ class RangedFile(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        most = min(len(buffer), self.size - self._position)
-        part = self.read_at(self._position, most) if most > 0 else b""
-        buffer[: len(part)] = part
-        self._position += len(part)
-        return len(part)
+        wanted, count = min(len(buffer), self.size - self._position), 0
+        while count < wanted:
+            part = self.read_at(self._position + count, wanted - count)
+            buffer[count : count + len(part)] = part
+            count += len(part)
+        self._position += count
+        return count

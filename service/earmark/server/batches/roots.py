@@ -19,7 +19,7 @@ from earmark.server.batches.schemas import NewItem
 from earmark.sources.bucket import SCHEME
 from earmark.sources.files import display_name
 from earmark.sources.listing import Listing, has_media_suffix
-from earmark.sources.locations import open_location
+from earmark.sources.locations import fetch_object
 from earmark.store.database import SQLITE_FILE
 
 
@@ -96,7 +96,7 @@ class Roots:
                 yield stack.enter_context(_open_within(location, roots))
                 return
             try:
-                file = stack.enter_context(open_location(location))
+                file = stack.enter_context(fetch_object(location))
             except NotFoundError as error:
                 raise _gone(location) from error
             yield file

@@ -1,4 +1,4 @@
-"""Reading parts of an object in a bucket, without fetching the rest."""
+"""An object in a bucket as a file, of which only the parts that are read are fetched."""
 
 import tempfile
 import threading
@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from functools import cache
 
 from earmark.sources.bucket import Bucket, StoredObject
+from earmark.sources.ranged_file import RangedFile
 
 _BLOCK_BYTES = 1 << 18
 _MOST_BLOCKS_AHEAD = 32
@@ -51,23 +52,24 @@ class _BlockCache:
 _cache = cache(_BlockCache)
 
 
-class ObjectBlocks:
-    """A fetch fails if the object is no longer the one that was found."""
+class ObjectFile(RangedFile):
+    """A read fails if the object is no longer the one that was found."""
 
     def __init__(self, bucket: Bucket, found: StoredObject) -> None:
-        self._bucket, self._found = bucket, found
+        super().__init__(found.size)
+        self._bucket, self.found = bucket, found
         self._fetched = range(0)  # the blocks of the last request
 
     def read_at(self, start: int, most: int) -> bytes:
         number, offset = divmod(start, _BLOCK_BYTES)
-        block = _cache().get((self._found, number)) or self._fetch(number)
+        block = _cache().get((self.found, number)) or self._fetch(number)
         return block[offset : offset + most]
 
     def _fetch(self, number: int) -> bytes:
         """Requests grow for as long as the reading goes straight on."""
         ahead = 2 * len(self._fetched) if number == self._fetched.stop else 0
         self._fetched = range(number, number + min(max(ahead, 1), _MOST_BLOCKS_AHEAD))
-        found, start = self._found, number * _BLOCK_BYTES
+        found, start = self.found, number * _BLOCK_BYTES
         end = min(self._fetched.stop * _BLOCK_BYTES, found.size)
         data = b"".join(self._bucket.chunks(found.key, start, end, etag=found.etag))
         blocks = [data[at : at + _BLOCK_BYTES] for at in range(0, end - start, _BLOCK_BYTES)]
