@@ -12,7 +12,19 @@ from earmark.audio.repairs import Repairs
 from earmark.audio.track import Track
 from earmark.errors import InvalidOptionError, NotAudioError, TooLongError, UndecodableError
 from earmark.options import Options
-from support.media import RATE, decode, encode, flac, long_silence, onset_s, pitch_hz, tone, wav
+from support.cuts import noise, written
+from support.media import (
+    RATE,
+    Trickle,
+    decode,
+    encode,
+    flac,
+    long_silence,
+    onset_s,
+    pitch_hz,
+    tone,
+    wav,
+)
 
 
 def late_beep(seconds=12, at_s=10, rate=RATE):
@@ -64,6 +76,17 @@ def test_common_formats_are_read_whole_at_the_right_pitch_and_level(
     assert pitch_hz(samples) == pytest.approx(440, abs=2)
     assert samples[RATE : 2 * RATE].std() == pytest.approx(0.5 / np.sqrt(2), rel=0.1)
     assert (recording.sample_rate, recording.channels, warnings) == (rate, channels, [])
+
+
+@pytest.mark.parametrize(("frame_samples", "channels"), [(16_384, 6), (65_535, 8)])
+def test_a_flac_with_frames_of_hundreds_of_kilobytes_is_read(frame_samples, channels):
+    source = noise(12 * frame_samples / 192_000, 192_000, channels)
+    content = written(
+        source, "flac", "flac", 192_000, sample_format="s32", frame_size=str(frame_samples)
+    )
+    assert len(content) > 12 * 250_000
+    samples, warnings, _ = decode(content)
+    assert (len(samples), warnings) == (frame_samples, [])
 
 
 def test_big_endian_wav_is_not_read_as_noise():
@@ -183,16 +206,6 @@ def test_a_recording_joined_from_both_polarities_loses_neither_part():
     for start_s in (0, 25, 42):
         part = slice(start_s * RATE, (start_s + 15) * RATE)
         np.testing.assert_allclose(samples[part], tone(60)[part], atol=1e-4)
-
-
-class Trickle(io.RawIOBase):
-    """A pipe that gives a few bytes at a time."""
-
-    def __init__(self, content, size):
-        self._content, self._size = io.BytesIO(content), size
-
-    def read(self, size):
-        return self._content.read(min(size, self._size))
 
 
 @cache

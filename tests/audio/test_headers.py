@@ -10,7 +10,19 @@ from earmark.audio.container import open_container
 from earmark.audio.file_source import FileSource
 from earmark.errors import TooLongError
 from earmark.options import Options
-from support.media import RATE, bext, chunk, decode, encode, ixml, pcm16, tone, wav, with_chunks
+from support.media import (
+    RATE,
+    Trickle,
+    bext,
+    chunk,
+    decode,
+    encode,
+    ixml,
+    pcm16,
+    tone,
+    wav,
+    with_chunks,
+)
 
 NOISE = np.random.default_rng(0).bytes(20_001)
 COVER = chunk(b"id3 ", NOISE)
@@ -72,6 +84,16 @@ def test_every_kind_of_stale_header_is_read_past_also_from_a_late_start(format, 
     np.testing.assert_allclose(samples, tone(20)[15 * RATE :], atol=1e-4)
     (notice,) = recording.notices()
     assert (notice.code, "near 3.0 s" in notice.detail) == ("wrong_length", True)
+
+
+@pytest.mark.parametrize(
+    ("claimed", "trailer"),
+    [(2 * RATE, b""), (0, b""), (6 * RATE, COVER), (6 * RATE, ID3V1)],
+    ids=["stale", "unknown", "chunk", "id3v1"],
+)
+def test_a_piped_wav_is_read_to_the_end_of_its_sound_and_no_further(claimed, trailer):
+    pipe = Trickle(claiming(wav(tone(3)), claimed) + trailer, 777)
+    np.testing.assert_allclose(np.concatenate(list(FileSource(pipe).blocks())), tone(3), atol=1e-4)
 
 
 def test_a_stale_header_does_not_hide_a_file_that_is_too_long():

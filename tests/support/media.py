@@ -120,6 +120,16 @@ def long_silence(hours):
     )
 
 
+class Trickle(io.RawIOBase):
+    """A pipe that gives a few bytes at a time."""
+
+    def __init__(self, content, size):
+        self._content, self._size = io.BytesIO(content), size
+
+    def read(self, size):
+        return self._content.read(min(size, self._size))
+
+
 def decode(content, *, max_duration_s=np.inf, on_progress=lambda: None, **options):
     """The samples, the warnings' codes and the recording."""
     recording = FileSource(

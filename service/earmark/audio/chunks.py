@@ -57,6 +57,12 @@ def dialect_of(head: bytes) -> Dialect | None:
     return _W64 if head[:4] == b"riff" and head[24:28] == b"wave" else None
 
 
+def begins_trailer(head: bytes) -> bool:
+    """Whether these bytes, after any padding, begin a usual chunk or a tag."""
+    head = head.removeprefix(b"\0")
+    return bool(_USUAL_NAME.match(head) or _BARE_TAG.match(head) or head.startswith(b"TAG"))
+
+
 @dataclass(frozen=True)
 class Chunk:
     name: bytes

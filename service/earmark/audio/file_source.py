@@ -58,8 +58,9 @@ class FileSource(Source):
         with ExitStack() as stack:
             main = stack.enter_context(Track(self._file, self._options.track, self._repairs))
             self.codec = main.decoder.codec.canonical_name
-            self.frame_rate = frame_rate_of(main.container)
-            self.timecode = timecode_of(main.container)
+            if main.video:
+                self.frame_rate = frame_rate_of(main.video, self._file)
+                self.timecode = timecode_of(main.container)
             self._check_header(main)
             tracks = [main]
             for number in self._others_to_mix(main):

@@ -1,12 +1,13 @@
 """Packets to decoded frames on a player's clock, through damage and jumping timestamps."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain
 
 import av
 from av.container import InputContainer
 
-from earmark.audio.container import origin_s
+from earmark.audio.container import BROADCAST_FORMATS
 from earmark.audio.repairs import Repairs
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 
@@ -18,6 +19,7 @@ _JITTER_S = 0.1
 # A jump must hold for this long; a damaged timestamp soon returns to the old clock.
 _CONFIRM_S = 1.0
 _MAX_READ_FAILURES = 100
+_WRAP_S = 2**33 / 90_000
 
 
 class Timeline:
@@ -29,27 +31,27 @@ class Timeline:
         stream: av.AudioStream,
         decoder: av.AudioCodecContext,
         repairs: Repairs,
+        *,
+        origin_s: float,
+        begin_s: float = 0.0,
     ) -> None:
+        """`origin_s` is the timestamp of 0:00, and `begin_s` is where an earlier link ended."""
         self._container = container
         self._stream = stream
         self._decoder = decoder
         self._repairs = repairs
         self._tick_s = float(stream.time_base or 0)
-        self._origin_s = origin_s(container)
+        self._wraps = container.format.name in BROADCAST_FORMATS
         self._decoded = self._frames()
-        self.begin_s = self.position_s = 0.0
-
-    def shift(self, seconds: float) -> None:
-        """Begin this much later on the clock, as a chain's next link does."""
-        self._origin_s -= seconds
-        self.begin_s = self.position_s = seconds
+        self.origin_s = origin_s
+        self.begin_s = self.position_s = begin_s
 
     def resume(self, origin_s: float, *, from_s: float, by_s: float) -> bool:
         """After a seek: take up the clock between two times, from the timestamps.
 
         `origin_s` is the timestamp of 0:00. The frames before `from_s` only warm the decoder up.
         """
-        repairs, self._repairs, self._origin_s = self._repairs, Repairs(), origin_s
+        repairs, self._repairs, self.origin_s = self._repairs, Repairs(), origin_s
         for frame in self._decoded:
             time_s = self._lead_s(frame)
             if frame.pts is None or time_s > by_s:
@@ -82,8 +84,10 @@ class Timeline:
 
     def _lead_s(self, frame: av.AudioFrame) -> float:
         """How far the frame's timestamp lies ahead of the audio given out so far."""
-        pts = frame.pts
-        return 0.0 if pts is None else pts * self._tick_s - self._origin_s - self.position_s
+        if frame.pts is None:
+            return 0.0
+        lead_s = frame.pts * self._tick_s - self.origin_s - self.position_s
+        return math.remainder(lead_s, _WRAP_S) if self._wraps else lead_s
 
     def _follow_timestamps(self, frames: list[av.AudioFrame]) -> Iterator[Item]:
         for frame in frames:
@@ -95,7 +99,7 @@ class Timeline:
             elif abs(lead_s) > _JITTER_S:
                 if abs(lead_s) > _CONFIRM_S:
                     self._repairs.add("timestamp_jump", self.position_s)
-                self._origin_s += lead_s
+                self.origin_s += lead_s
             self.position_s += frame.samples / frame.sample_rate
             yield frame
 
@@ -117,7 +121,8 @@ class Timeline:
                         else:
                             self._repairs.add("damaged_packets", self.position_s)
                 return
-            # PyAV raises IndexError when a stream appears after the header.
-            except (av.FFmpegError, OSError, IndexError):
+            except IndexError:  # PyAV, after the last packet, if a stream appeared on the way
+                return
+            except (av.FFmpegError, OSError):
                 self._repairs.add("damaged_container", self.position_s)
                 failures += 1

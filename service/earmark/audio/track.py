@@ -7,12 +7,14 @@ from typing import BinaryIO, Self
 import av
 from av.stream import Discard
 
-from earmark.audio.container import decoder_for, input_of, open_input
-from earmark.audio.ogg import Links
+from earmark.audio.container import decoder_for, input_of, open_input, origin_s
+from earmark.audio.links import Links
 from earmark.audio.repairs import Repairs
 from earmark.audio.seek import skip_packets
 from earmark.audio.timeline import Item, Timeline
-from earmark.audio.track_choice import choose_track, default_track
+from earmark.audio.track_choice import Role, choose_track, default_track
+from earmark.audio.transport import TransportLinks
+from earmark.audio.video import video_of
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
 from earmark.options import TrackChoice
 
@@ -24,15 +26,17 @@ _OPENING_ITEMS = 4
 
 
 class Track:
-    """`container`, `stream` and `decoder` are those being read, and change with a chain's link.
+    """`container`, `stream` and `decoder` are those being read, and change with the link.
 
     Without a number, this is the default track. Several can be open on one file that can seek.
+    `video` is the picture that the track starts with, and `origin_s` the timestamp of its 0:00.
     """
 
     def __init__(self, file: BinaryIO, track: TrackChoice | None, repairs: Repairs) -> None:
         self._file = file
         self._repairs = repairs
         self._number = track if isinstance(track, int) else None
+        self._is_default = track is None
         self._open()
 
     @property
@@ -67,38 +71,68 @@ class Track:
 
     def _open(self) -> None:
         self._input, self._options = input_of(self._file, by_link=True)
-        self._open_link(0.0)
-
-    def _open_link(self, position_s: float) -> None:
         self.container = open_input(self._input, self._options)
         try:
-            self.stream = choose_track(self.container, self.number)
+            self._listen_to(choose_track(self.container, self.number))
         except BaseException:
             self.container.close()
             raise
-        for other in self.container.streams:
-            if other is not self.stream:
-                other.discard = Discard.all
-        self.decoder = decoder_for(self.stream, self._file)
-        self._timeline = self._new_timeline(self._repairs)
-        self._timeline.shift(position_s)
+        self.video = video_of(self.container, self._programme)
+        self.origin_s = origin_s(self.container, self._programme)
+        self._timeline = self._new_timeline(self._repairs, self.origin_s)
 
-    def _new_timeline(self, repairs: Repairs) -> Timeline:
-        return Timeline(self.container, self.stream, self.decoder, repairs)
+    def _listen_to(self, stream: av.AudioStream) -> None:
+        self.stream = stream
+        for other in self.container.streams:
+            if other is not stream:
+                other.discard = Discard.all
+        self.decoder = decoder_for(stream, self._file)
+        self._programme: set[int] | None = None
+        if isinstance(self._input, TransportLinks):
+            self._input.follow(stream.id)
+            self._role = Role.of(stream, self._input)
+            if self._role.programme is not None:
+                self._programme = {stream.id, *self._role.neighbours}
+
+    def _new_timeline(self, repairs: Repairs, origin_s: float, begin_s: float = 0.0) -> Timeline:
+        return Timeline(
+            self.container, self.stream, self.decoder, repairs, origin_s=origin_s, begin_s=begin_s
+        )
 
     def _timelines(self) -> Iterator[Timeline]:
         yield self._timeline
         while isinstance(self._input, Links) and self._input.advance():
             self.container.close()
             try:
-                self._open_link(self._timeline.position_s)
+                self.container = open_input(self._input, self._options)
+                if self._take_up_link():
+                    yield self._timeline
             except (NotAudioError, UndecodableError, InvalidOptionError):
                 self._repairs.add("damaged_container", self._timeline.position_s)
-            else:
-                yield self._timeline
+                if isinstance(self._input, TransportLinks):
+                    self._input.await_streams(set())
+
+    def _take_up_link(self) -> bool:
+        """False where the track is off the air."""
+        links, position_s = self._input, self._timeline.position_s
+        if not isinstance(links, TransportLinks):
+            self._listen_to(choose_track(self.container, self.number))
+            origin = origin_s(self.container) - position_s
+        elif stream := self._role.successor(self.container, links, or_neighbour=self._is_default):
+            self._listen_to(stream)
+            # The broadcast's clock runs on, unless the earlier links were too short to show it.
+            has_clock = position_s or self.origin_s
+            origin = (
+                self._timeline.origin_s if has_clock else origin_s(self.container, self._programme)
+            )
+        else:
+            links.await_streams({stream.id for stream in self.container.streams})
+            return False
+        self._timeline = self._new_timeline(self._repairs, origin, position_s)
+        return True
 
     def _skip(self, time_s: float, on_progress: Callable[[], None]) -> bool:
-        opening = list(islice(self._new_timeline(Repairs()), _OPENING_ITEMS))
+        opening = list(islice(self._new_timeline(Repairs(), self.origin_s), _OPENING_ITEMS))
         late_s = 0.0
         if opening and isinstance(opening[0], float):
             late_s, opening = opening[0], opening[1:]
@@ -110,13 +144,13 @@ class Track:
         if first.pts is None or time_s - late_s < _WORTH_SKIPPING_S:
             return False
         tick_s = float(self.stream.time_base)
-        origin_s = first.pts * tick_s - late_s
-        target = round((origin_s + time_s - _RUN_UP_S) / tick_s)
+        origin = first.pts * tick_s - late_s
+        target = round((origin + time_s - _RUN_UP_S) / tick_s)
         packet_s = later.samples / later.sample_rate
         if not skip_packets(
             self.container, self.stream, target, packet_s=packet_s, on_progress=on_progress
         ):
             return False
         self.decoder.flush_buffers()
-        self._timeline = self._new_timeline(self._repairs)
-        return self._timeline.resume(origin_s, from_s=time_s - _RUN_UP_S / 2, by_s=time_s)
+        self._timeline = self._new_timeline(self._repairs, origin)
+        return self._timeline.resume(origin, from_s=time_s - _RUN_UP_S / 2, by_s=time_s)

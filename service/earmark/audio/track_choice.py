@@ -1,13 +1,15 @@
 """Which of a file's sound tracks is meant: the one asked for, or the one that a player takes."""
 
 import contextlib
-from typing import BinaryIO
+from dataclasses import dataclass
+from typing import BinaryIO, Self
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from earmark.audio.container import open_container
+from earmark.audio.container import has_sound, open_container
+from earmark.audio.transport import TransportLinks
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
 from earmark.options import TrackChoice
 from earmark.results import Notice
@@ -46,11 +48,6 @@ def _drawbacks(stream: av.AudioStream) -> tuple[bool, ...]:
     )
 
 
-def has_sound(stream: av.AudioStream) -> bool:
-    """As far as opening the file showed: it can be decoded, and has a sample rate."""
-    return stream.codec_context is not None and stream.codec_context.sample_rate > 0
-
-
 def _heard_tracks(file: BinaryIO, *, until: int) -> set[int]:
     """The tracks that have packets near the start. One packet of `until` ends the search."""
     first_s: dict[int, float] = {}
@@ -81,6 +78,53 @@ def choose_track(container: InputContainer, number: int) -> av.AudioStream:
             f"Track {number} uses a codec that Earmark cannot decode. Convert it to WAV or FLAC."
         )
     return stream
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a transport stream's track is, by which it is known again when its id changes."""
+
+    id: int
+    programme: int | None
+    is_description: bool
+    language: str | None
+    place: int  # among the programme's tracks
+    neighbours: frozenset[int]
+
+    @classmethod
+    def of(cls, stream: av.AudioStream, links: TransportLinks) -> Self:
+        number, ids = links.programme_of(stream.id) or (None, set())
+        is_description = bool(stream.disposition & _DESCRIPTION)
+        place = sum(s.id in ids and s.index < stream.index for s in stream.container.streams.audio)
+        neighbours = frozenset(ids - {stream.id})
+        return cls(stream.id, number, is_description, stream.language, place, neighbours)
+
+    def successor(
+        self, container: InputContainer, links: TransportLinks, *, or_neighbour: bool
+    ) -> av.AudioStream | None:
+        """`or_neighbour` allows a track that played beside this one, where no new one comes."""
+        roles = {s: Role.of(s, links) for s in container.streams.audio if s.codec_context}
+        programme = self.programme if links.has_programme(self.programme) else None
+        candidates = [
+            stream
+            for stream, role in roles.items()
+            if role.programme is not None
+            and programme in (None, role.programme)
+            and (or_neighbour or role.id not in self.neighbours)
+        ]
+
+        def differences(stream: av.AudioStream) -> tuple[bool, ...]:
+            role = roles[stream]
+            return (
+                role.is_description != self.is_description,
+                role.language != self.language,
+                role.id != self.id,
+                role.id in self.neighbours,
+                not has_sound(stream),
+                role.place != self.place,
+            )
+
+        return min(candidates, key=differences, default=None)
 
 
 def other_tracks(container: InputContainer, number: int) -> list[int]:
