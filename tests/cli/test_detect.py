@@ -151,6 +151,18 @@ def test_a_pipe_reports_events_while_it_is_still_open(programme_file, raw):
     ]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize(("flag", "status"), [("--max-duration", 2), ("--end", 0)])
+def test_a_pipe_stops_at_its_limit_and_ends_the_open_segment(raw, flag, status):
+    data, rate = (pcm16(programme()), ["--sample-rate", RATE]) if raw else (wav(programme()), [])
+    done = earmark("detect", "-", "--format", "json", flag, 6, *rate, input=data, text=False)
+    opened, closed, end = map(json.loads, done.stdout.splitlines())
+    assert (opened["label"], closed["label"], done.returncode) == ("speech", "speech", status)
+    assert 3.9 < end["duration"] <= 6
+    assert (b"longer than the limit of 6 s" in done.stderr) == bool(status)
+
+
 def test_no_library_starts_its_telemetry(tmp_path):
     # A bare environment, because ONNX Runtime holds back by itself where it sees a CI variable.
     command = [sys.executable, "-m", "earmark", "detect", EXAMPLE]

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -46,7 +45,7 @@ def follow_pipe(
     *,
     sample_rate: int | None,
     as_json: bool,
-    max_duration_s: float = math.inf,
+    max_duration_s: float,
 ) -> None:
     if sys.stdin.isatty():
         raise InvalidOptionError("Pipe audio in, as in: ffmpeg -i URL -f wav - | earmark detect -")

@@ -113,7 +113,13 @@ def detect(
             )
         from earmark.cli.pipe import follow_pipe
 
-        follow_pipe(loaded, options, sample_rate=sample_rate, as_json=bool(chosen))
+        follow_pipe(
+            loaded,
+            options,
+            sample_rate=sample_rate,
+            as_json=bool(chosen),
+            max_duration_s=max_duration or math.inf,
+        )
         return
     if sample_rate:
         raise InvalidOptionError(
