@@ -2,22 +2,28 @@
 
 import json
 import tempfile
+import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+from threadpoolctl import threadpool_limits
 
 import earmark
 from benchmarks import reported
 from benchmarks.material import parser_with_material
 from benchmarks.records import DOCS, publish, table, with_machine
-from benchmarks.rig import EARMARK, run, shows, write_audio
+from benchmarks.rig import run, shows, write_audio
 from benchmarks.rule_search import ranked_rules
 from benchmarks.scoring import Benchmark, Scores, own_scores, peer_scores, segments_of
 from earmark.detection.bundle import load_bundle
 from earmark.detection.segments import Rule
 
 PEERS = {"yamnet": "YAMNet", "silero": "Silero VAD", "firered": "FireRed AED"}
-ROUNDS = 7
+MINUTES, ROUNDS = 10, 5
 
 Measure = tuple[str, str, str]  # set, label, and the scorer's name for the figure
 REAL: dict[str, Measure] = {
@@ -106,40 +112,64 @@ def compare_accuracy(material: Path, bundle: Path, work: Path) -> dict[str, Figu
     return accuracy
 
 
-def speeds(material: Path, work: Path, models: list[str]) -> dict[str, float]:
-    """Times real time of features plus inference: the best of rounds in which all take turns."""
-    long = write_audio(work / "long.wav", shows(material, 18))
-    best: dict[str, float] = {}
-    for turn in range(ROUNDS):
-        found = {}
-        for model in models:
-            reply = json.loads(
-                run(*EARMARK, "detect", long, "--model", model, "--format", "json", cores=[0])
-            )
-            found[model] = reply["results"][0]["timing"]["times_real_time"]
+class Speed(NamedTuple):
+    """Times real time."""
+
+    whole: float
+    without_decoding: float
+
+
+def speeds(material: Path, work: Path, models: list[str]) -> dict[str, Speed]:
+    """By processor time, warm. One run gives both figures, so they cannot contradict each other."""
+    mp3 = write_audio(work / "shows.mp3", shows(material, MINUTES), stereo_rate=44_100)
+    detectors = {model: earmark.Detector(model=model) for model in models}
+    for detector in detectors.values():
+        detector.detect(mp3, end=20)
+    decoding: list[float] = []
+    rest: dict[str, list[float]] = defaultdict(list)
+    peers_decoding: dict[str, list[float]] = defaultdict(list)
+    for _ in range(ROUNDS):
+        for model, detector in detectors.items():
+            started = time.process_time()
+            timing = detector.detect(mp3).timing
+            spent_s = time.process_time() - started
+            decoding.append(spent_s * timing.decode_ms / timing.total_ms)
+            rest[model].append(spent_s - decoding[-1])
         for peer, name in PEERS.items():
-            if peer != "firered" or not turn:  # it is slow
-                output = run(
-                    material / "peers" / "run_peer.py", peer, work / "timed", long, cores=[0]
-                )
-                found[name] = json.loads(output.splitlines()[-1])["times_real_time"]
-        best = {name: max(best.get(name, 0), found.get(name, 0)) for name in best | found}
-    return best
+            output = run(material / "peers" / "run_peer.py", peer, work / "timed", mp3)
+            found = json.loads(output.splitlines()[-1])
+            peers_decoding[name].append(found["decode_cpu_s"])
+            rest[name].append(found["detect_cpu_s"])
+
+    def speed(name: str) -> Speed:
+        decode_s = min(median(decoding), median(peers_decoding.get(name, decoding)))
+        rest_s = median(rest[name])
+        return Speed(60 * MINUTES / (decode_s + rest_s), 60 * MINUTES / rest_s)
+
+    return {name: speed(name) for name in rest}
 
 
-def speed_table(speed: dict[str, float]) -> str:
-    header = ["System", "Times real time", "Times YAMNet", "Times Silero"]
+def speed_table(speed: dict[str, Speed]) -> str:
+    header = [
+        "System",
+        "With decoding, times real time",
+        "Its time against `tcn`'s",
+        "Core-hours per 1,000 hours",
+        "Without decoding, times real time",
+        "Its time against `tcn`'s",
+    ]
     rows = [
         [
             name,
-            f"{x:,.0f}",
-            f"{x / speed['YAMNet']:.1f}",
-            f"{x / speed['Silero VAD']:.1f}",
-            f"{60_000 / x:.0f}",
+            f"{own.whole:,.0f}",
+            f"{speed['tcn'].whole / own.whole:.1f}",
+            f"{1000 / own.whole:.1f}",
+            f"{own.without_decoding:,.0f}",
+            f"{speed['tcn'].without_decoding / own.without_decoding:.1f}",
         ]
-        for name, x in speed.items()
+        for name, own in speed.items()
     ]
-    return with_machine(table([*header, "Core-minutes per 1,000 hours"], rows))
+    return with_machine(table(header, rows))
 
 
 def draw(accuracy: dict[str, Figures], speed: dict[str, float], path: Path) -> None:
@@ -149,12 +179,16 @@ def draw(accuracy: dict[str, Figures], speed: dict[str, float], path: Path) -> N
             if title in figures:
                 point, own = (speed[system], figures[title]), system not in PEERS.values()
                 axes.plot(*point, "o" if own else "s", color="#2f5fd0" if own else "#777")
-                axes.annotate(system, point, xytext=(5, 3), textcoords="offset points", fontsize=8)
+                offset = (-5, -13) if speed[system] == min(speed.values()) else (5, 3)
+                axes.annotate(system, point, offset, textcoords="offset points", fontsize=8)
         axes.set(xscale="log", xlim=(min(speed.values()) / 1.5, max(speed.values()) * 2.5))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter("")
         axes.set_title(f"{title}, in percent", fontsize=9)
         axes.margins(y=0.12)
         axes.grid(alpha=0.25)
-    figure.supxlabel("Features plus inference on one core, times real time", fontsize=9)
+    figure.supxlabel("Times real time on one core, without decoding", fontsize=9)
     figure.savefig(path, dpi=130, metadata={"Software": None})
 
 
@@ -167,9 +201,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         accuracy = compare_accuracy(args.material, bundle.folder, args.peer_scores or Path(work))
         if not args.no_speed:
-            speed = speeds(args.material, Path(work), [m.name for m in bundle.manifest.models])
+            with threadpool_limits(1):  # as for the peers
+                speed = speeds(args.material, Path(work), [m.name for m in bundle.manifest.models])
             publish("benchmarks.md", "speed", speed_table(speed))
-            draw(accuracy, speed, DOCS / "images" / "accuracy-speed.png")
+            models_alone = {name: own.without_decoding for name, own in speed.items()}
+            draw(accuracy, models_alone, DOCS / "images" / "accuracy-speed.png")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
-"""One file, from its bytes to its segments: against ffmpeg and the peers, long, and in part.
+"""One file, from its bytes to its segments: against ffmpeg, long, and in part.
 
 Needs curl and ffmpeg.
 """
 
-import json
-import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -19,7 +16,6 @@ from benchmarks.rig import EARMARK, Server, in_turns, run, shows, write_audio
 
 MINUTES, LONG_REPEATS = 10, 12
 FORMATS = {"MP3": ".mp3", "AAC": ".m4a", "FLAC": ".flac", "WAV": ".wav", "Opus": ".opus"}
-PEERS = {"yamnet": "YAMNet", "silero": "Silero VAD", "firered": "FireRed AED"}
 FFMPEG = ("ffmpeg", "-nostdin", "-v", "error", "-threads", 1)
 TCN = "model=tcn"
 
@@ -50,34 +46,6 @@ def against_ffmpeg(server: Server, files: dict[str, Path], rounds: int) -> str:
         speed = f"{60 * MINUTES / ours:,.0f}"
         rows.append([name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}", speed])
     return table(["Format", "Earmark", "ffmpeg", "Ratio", "Earmark, times real time"], rows)
-
-
-def against_peers(material: Path, mp3: Path, rounds: int) -> str:
-    """In seconds of the processor, warm. Turning the peers' scores into segments is not counted."""
-    detector = earmark.Detector(model="tcn")
-    detector.detect(mp3, end=20)
-    times: dict[str, list[float]] = {name: [] for name in ("Earmark", *PEERS.values())}
-    for _ in range(rounds):
-        started = time.process_time()
-        timing = detector.detect(mp3).timing
-        times["Earmark"].append(spent_s := time.process_time() - started)
-        decode_s = spent_s * timing.decode_ms / timing.total_ms
-        for peer, name in PEERS.items():
-            output = run(material / "peers" / "run_peer.py", peer, mp3.parent / peer, mp3)
-            found = json.loads(output.splitlines()[-1])
-            times[name].append(min(decode_s, found["decode_cpu_s"]) + found["detect_cpu_s"])
-    medians = {name: statistics.median(own) for name, own in times.items()}
-    rows = [
-        [
-            name,
-            f"{60 * MINUTES / s:,.0f}",
-            f"{s / medians['Earmark']:.1f}",
-            f"{1e3 * s / 60 / MINUTES:.1f}",
-        ]
-        for name, s in medians.items()
-    ]
-    header = ["System", "Times real time", "Time against Earmark's", "Core-hours per 1,000 hours"]
-    return table(header, rows)
 
 
 def long_file(way: str, analyse: Callable[[int, float], str], rounds: int) -> list[str]:
@@ -124,7 +92,6 @@ def main() -> None:
             flags = ["--model", "tcn", "--format", "json", "--start", start_s]
             return run(*EARMARK, "detect", long, *flags, cores=range(cores))
 
-        publish("benchmarks.md", "peers", against_peers(args.material, files["MP3"], args.rounds))
         publish("benchmarks.md", "formats", against_ffmpeg(one, files, args.rounds))
         rows = [
             long_file("A request, with its upload", request, args.rounds),

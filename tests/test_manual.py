@@ -116,6 +116,21 @@ def test_each_measured_table_has_one_home_off_the_pages_for_tasks():
     assert len(dict(homes)) == len(homes)
 
 
+def test_the_readmes_headline_quotes_the_measured_tables():
+    def rows(page):
+        lines = (ROOT / page).read_text().splitlines()
+        return [line.split("|")[1:-1] for line in lines if line.startswith("| ")]
+
+    *accuracy, speed = (row[1:] for row in rows("README.md") if len(row) == 3 and numbers(row[1]))
+    measured = [row for row in rows("docs/accuracy.md") if len(row) == 8]
+    pairs = [(*numbers(row[1]), *numbers(row[5])) for row in measured]
+    assert accuracy
+    for ours, yamnet in accuracy:
+        assert set(zip(numbers(ours), numbers(yamnet), strict=True)) <= set(pairs)
+    speeds = {row[0].strip(): numbers(row[1]) for row in rows("docs/benchmarks.md")}
+    assert list(map(numbers, speed)) == [speeds["tcn"], speeds["YAMNet"]]
+
+
 def test_the_table_of_capacity_follows_from_the_measured_throughput():
     text = (ROOT / "docs" / "benchmarks.md").read_text()
     speed = re.search(r"One worker on one core.*\| (\d+) times", text)[1]
