@@ -5,6 +5,11 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+# Some recorders count on past midnight. A hundred hours is a field that was never set.
+MAX_TIME_REFERENCE_S = 360_000
+# The name of the marker that shows the time reference on a timeline.
+RECORDING_START = "Start of the recording"
+
 _Item = TypeVar("_Item")
 # These are read from users too, and a million bad values must not become a million errors.
 _List = Annotated[list[_Item], Field(fail_fast=True)]
@@ -47,11 +52,15 @@ class AudioInfo(_Value):
     start: float = 0.0
     """Where the analysed range begins."""
     frame_rate: float | None = Field(None, ge=1, le=240, exclude_if=_is_none)
-    """A video's frames per second, such as 29.97."""
+    """A video's frames per second, such as 29.97, or those of a broadcast WAV's timecode."""
     timecode: str | None = Field(
         None, pattern=r"^[0-9]{2}:[0-9]{2}:[0-9]{2}[:;][0-9]{2,3}$", exclude_if=_is_none
     )
     """A video's start timecode. A `;` before the frames means drop-frame."""
+    time_reference: float | None = Field(None, gt=0, lt=MAX_TIME_REFERENCE_S, exclude_if=_is_none)
+    """When a broadcast WAV starts, in seconds after midnight on its recorder's clock."""
+    drop_frame: bool | None = Field(None, exclude_if=_is_none)
+    """Whether that recorder counted drop-frame timecode, if it says so."""
 
 
 class Timing(_Value):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 import earmark
 from earmark.errors import InvalidOptionError
+from earmark.exports import EXPORTS, Format
 from earmark.exports.timecode import FrameClock, TimecodeOptions
 from support.analyses import analysis, export
-from support.media import RATE, audio_packets, tone
+from support.media import RATE, audio_packets, bext, decode, ixml, tone, wav, with_chunks
 
 NTSC = 1000 / 1001
 TIMELINES = [
@@ -127,3 +128,30 @@ def test_an_analysis_carries_the_videos_rate_and_timecode(format, tmp_path):
     (tmp_path / "video").write_bytes(file.getvalue())
     audio = earmark.detect(tmp_path / "video", model="tcn").audio
     assert (audio.frame_rate, audio.timecode) == (29.97, "01:02:03;04")
+
+
+def broadcast_wav(start_s, chunks=b""):
+    content = with_chunks(wav(tone(3)), before=bext(round(start_s * RATE)) + chunks)
+    audio = decode(content)[2].info("take.wav")
+    return analysis("take.wav", [("speech", 2, 3)], **audio.model_dump(exclude={"name"}))
+
+
+@pytest.mark.parametrize(
+    ("start_s", "chunks", "options", "marker"),
+    [
+        (36_000, b"", {}, "10:00:02:00"),
+        (36_000.5, b"", {"frame_rate": 50}, "10:00:02:25"),
+        (36_000.2, ixml("25/1"), {}, "10:00:02:05"),
+        (36_036, ixml("24000/1001"), {}, "10:00:02:00"),
+        (35_999.964, ixml("30000/1001", "DF"), {}, "10:00:02;00"),
+        (36_000, b"", {"timecode": "01:00:00:00"}, "01:00:02:00"),
+        (0, b"", {}, "00:00:02:00"),
+        (2**40, b"", {}, "00:00:02:00"),
+    ],
+    ids=["plain", "other-rate", "ixml", "ntsc", "drop-frame", "overruled", "unset", "nonsense"],
+)
+def test_a_broadcast_wavs_markers_start_at_its_time_reference(start_s, chunks, options, marker):
+    found = TimecodeOptions(**options).applied_to(broadcast_wav(start_s, chunks))
+    assert EXPORTS[Format.EDL].write(found).splitlines()[3].split()[4] == marker
+    start = re.sub(r"02(?=.\d\d$)", "00", marker)
+    assert f"<string>{start}</string>" in EXPORTS[Format.FCP7_XML].write(found)

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from earmark.arrays import Floats
+from earmark.audio.broadcast import Broadcast
 from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, FrameConverter
@@ -17,11 +18,11 @@ from earmark.audio.mix import mixed
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
 from earmark.audio.track_choice import other_tracks, other_tracks_notice
-from earmark.audio.video import frame_rate_of, timecode_of
+from earmark.audio.video import MAX_FRAME_RATE, frame_rate_of, timecode_of
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, to_samples
 from earmark.errors import InvalidOptionError, UndecodableError
 from earmark.options import Options
-from earmark.results import Notice
+from earmark.results import MAX_TIME_REFERENCE_S, Notice
 from earmark.sources.files import open_file
 
 _PIPE_BLOCK_S = 0.1
@@ -58,9 +59,7 @@ class FileSource(Source):
         with ExitStack() as stack:
             main = stack.enter_context(Track(self._file, self._options.track, self._repairs))
             self.codec = main.decoder.codec.canonical_name
-            if main.video:
-                self.frame_rate = frame_rate_of(main.video, self._file)
-                self.timecode = timecode_of(main.container)
+            self._note_clock(main)
             self._check_header(main)
             tracks = [main]
             for number in self._others_to_mix(main):
@@ -78,6 +77,18 @@ class FileSource(Source):
                 f"{MIN_SOURCE_RATE} to {MAX_SOURCE_RATE} Hz. "
                 "Check that the file plays, and export it again."
             )
+
+    def _note_clock(self, track: Track) -> None:
+        if track.video:
+            self.frame_rate = frame_rate_of(track.video, self._file)
+            self.timecode = timecode_of(track.container)
+            return
+        broadcast = Broadcast.of(self._file)
+        start_s = (broadcast.time_reference or 0) / (track.decoder.sample_rate or math.inf)
+        if 0 < start_s < MAX_TIME_REFERENCE_S:
+            self.time_reference = round(start_s, 6)
+        if (rate := broadcast.frame_rate) and 1 <= rate <= MAX_FRAME_RATE:
+            self.frame_rate, self.drop_frame = round(rate, 3), broadcast.drop_frame
 
     def _check_header(self, track: Track) -> None:
         chunks = Chunks(self._file)

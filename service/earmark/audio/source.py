@@ -35,6 +35,8 @@ class Source(ABC):
         self.codec = ""
         self.frame_rate: float | None = None
         self.timecode: str | None = None
+        self.time_reference: float | None = None
+        self.drop_frame: bool | None = None
 
     def blocks(self) -> Iterator[Floats]:
         """Blocks of a few seconds of the range, 16 kHz mono. Memory does not grow with length."""
@@ -69,6 +71,8 @@ class Source(ABC):
             start=self._options.start,
             frame_rate=self.frame_rate,
             timecode=self.timecode,
+            time_reference=self.time_reference,
+            drop_frame=self.drop_frame,
         )
 
     def notices(self) -> list[Notice]:

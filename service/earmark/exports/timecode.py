@@ -35,8 +35,14 @@ class FrameClock:
         rate = audio.frame_rate or DEFAULT_FRAME_RATE
         base = round(rate)
         ntsc = base in _NTSC_BASES and abs(rate - base * _NTSC_SLOWDOWN) < abs(rate - base)
-        text = audio.timecode or "00:00:00:00"
-        drop_frame = ";" in text and ntsc and base in (30, 60)
+        can_drop = ntsc and base in (30, 60)
+        if audio.timecode is None:
+            frames_s = base * (_NTSC_SLOWDOWN if ntsc else 1)
+            # A recorder rounds the start of a frame to a sample.
+            first = int((audio.time_reference or 0) * frames_s + 0.01)
+            return cls(base, ntsc, can_drop and bool(audio.drop_frame), first)
+        text = audio.timecode
+        drop_frame = can_drop and ";" in text
         hours, minutes, seconds, frames = map(int, re.split("[:;]", text))
         minutes += 60 * hours
         skipped = base // 15 * (minutes - minutes // 10) if drop_frame else 0
@@ -63,7 +69,7 @@ class TimecodeOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     frame_rate: float | None = Field(None, ge=1, le=240)
-    """Frames per second for `edl` and `fcp7xml`, like 29.97. Default: the video's own, or 24."""
+    """Frames per second for `edl` and `fcp7xml`, like 29.97. Default: the file's own, or 24."""
     timecode: str | None = Field(None, max_length=20)
     """The start timecode for `edl` and `fcp7xml`: 01:00:00:00, or 01:00:00;00 for drop-frame."""
 
@@ -86,6 +92,8 @@ class TimecodeOptions(BaseModel):
 
     def applied_to(self, analysis: Analysis) -> Analysis:
         given = self.model_dump(include=set(TimecodeOptions.model_fields), exclude_none=True)
+        if self.timecode:
+            given |= {"time_reference": None, "drop_frame": None}
         audio = analysis.audio.model_copy(update=given)
         if self.timecode and FrameClock.of(audio).timecode(0) != self.timecode:
             rate = audio.frame_rate or DEFAULT_FRAME_RATE

@@ -10,6 +10,7 @@ from earmark.labels.columns import Column, columns_of, roles_in
 from earmark.labels.documents import mark_regions
 from earmark.labels.spans import LabelFileError, Labelling, Span
 from earmark.labels.times import is_time, parse_time
+from earmark.results import RECORDING_START
 from earmark.sources.listing import has_media_suffix
 
 _SEPARATORS = ",\t;| "
@@ -94,13 +95,28 @@ def read_rows(text: str, source: str) -> list[Row] | None:
 
 def labellings_of(rows: Sequence[Row]) -> list[Labelling]:
     found: dict[tuple[str, str], Labelling] = {}
+    starts = [row for row in rows if row["#"].startswith("M") and row["label"] == RECORDING_START]
     for row in rows:
         key = (row["file"], row["split"])
         labelling = found.setdefault(key, Labelling(row["file"], row.origin, columns=row.cells))
         # Earmark's own CSV may hold several models, best first.
         if not row["model"] or row["model"] == (labelling.columns.get("model") or row["model"]):
             _mark(labelling, row)
+    if starts:
+        for labelling in found.values():
+            _count_from(starts[0], labelling)
     return list(found.values())
+
+
+def _count_from(marker: Row, labelling: Labelling) -> None:
+    """The regions of a broadcast WAV lie at its time of day, and a marker says where it starts."""
+    zero = marker.number("start")
+    labelling.points = [origin for origin in labelling.points if origin != marker.origin]
+    labelling.spans = [
+        replace(span, start=round(max(0, span.start - zero), 6), end=round(span.end - zero, 6))
+        for span in labelling.spans
+        if span.end > zero
+    ]
 
 
 def _mark(labelling: Labelling, row: Row) -> None:
