@@ -17,9 +17,7 @@ import earmark
 from benchmarks.archive_stores import SEGMENTS_EACH, Store, fill, make_files, random_results
 from benchmarks.records import machine, publish, table
 from benchmarks.rig import Server, in_turns, run, shows, wait_for, write_audio
-from earmark.archive.query.search import find_recordings
-from earmark.archive.records import read_recording
-from earmark.archive.schemas import Search
+from earmark import Archive
 from earmark.arrays import Floats
 from earmark.clock import SAMPLE_RATE
 from earmark.detection.bundle import load_bundle
@@ -166,11 +164,10 @@ def kills(work: Path, stores: Sequence[Store], sound: Floats, scale: float) -> s
                     )
                 process.kill()
         store.run("index", folder)
-        with store.opened() as archive:
-            found = find_recordings(archive, Search()).recordings
+        with Archive(store.url or store.folder) as archive:
+            found = archive.search()
             equal = sum(
-                read_recording(archive, r.id).document.analysis.segments
-                == direct[int(Path(r.name).stem) % len(direct)]
+                archive.get(r.id).segments == direct[int(Path(r.name).stem) % len(direct)]
                 for r in found
             )
         different = len({recording.source for recording in found})

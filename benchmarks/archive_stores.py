@@ -14,14 +14,15 @@ import sqlalchemy as sa
 
 from benchmarks.rig import EARMARK
 from earmark.archive.changes import derive
-from earmark.archive.tenant import WHOLE, Archive, key_of
+from earmark.archive.index.names import name_columns
+from earmark.archive.tenant import WHOLE, Tenant
 from earmark.results import Analysis, Segment
 from earmark.settings import NO_KEY
 from earmark.sources.listing import Listing
 from earmark.sources.mounts import Disks
-from earmark.sources.names import folded
 from earmark.store.database import open_database
-from earmark.store.tables import analyses, label_totals, recordings, rejects
+from earmark.store.keys import key_of
+from earmark.store.tables import analyses, contents, label_totals, recordings, rejects
 
 SEGMENTS_EACH, FILES_PER_FOLDER = 100, 100
 _USUAL_LENGTH_S = {"speech": 20.0, "music": 15.0, "applause": 4.0, "laughter": 2.0}
@@ -57,10 +58,10 @@ class Store:
         return said
 
     @contextmanager
-    def opened(self) -> Iterator[Archive]:
+    def opened(self) -> Iterator[Tenant]:
         engine = open_database(self.url, self.folder)
         try:
-            yield Archive(engine, NO_KEY)
+            yield Tenant(engine, NO_KEY)
         finally:
             engine.dispose()
 
@@ -72,7 +73,9 @@ class Store:
         shutil.rmtree(self.folder, ignore_errors=True)
         with self.opened() as archive, archive.writing() as connection:
             if self.url:
-                connection.exec_driver_sql(f"TRUNCATE {recordings.name}, {rejects.name} CASCADE")
+                connection.exec_driver_sql(
+                    f"TRUNCATE {recordings.name}, {analyses.name}, {rejects.name} CASCADE"
+                )
 
     def size_bytes(self) -> int:
         """With the indexes and the unused room in pages, and without the write-ahead log."""
@@ -122,7 +125,7 @@ def fill(store: Store, root: Path, results: list[Analysis]) -> None:
     with store.opened() as archive:
         for first in range(0, len(files), _ROWS_PER_INSERT):
             rows: dict[sa.Table, list[dict[str, object]]] = {
-                table: [] for table in (recordings, analyses, label_totals)
+                table: [] for table in (recordings, analyses, contents, label_totals)
             }
             for number, (location, name, _, _, stamp, modified_at, _) in files[
                 first : first + _ROWS_PER_INSERT
@@ -132,14 +135,14 @@ def fill(store: Store, root: Path, results: list[Analysis]) -> None:
                     own.recording
                     | {"number": number, "owner": NO_KEY, "id": secrets.token_hex(16)}
                     | {"identity": key_of(NO_KEY, location, WHOLE), "part": WHOLE}
-                    | {"name": name, "folded_name": folded(name)}
+                    | name_columns(NO_KEY, name)
                     | {"source": os.fsencode(location), "trail": disks.trail_to(location)}
                     | {"stamp": stamp, "modified_at": modified_at}
                     | {"content_hash": secrets.token_hex(16)}
                     | {"bundle": results[0].bundle, "standard": True}
                 )
-                blobs = dict.fromkeys(("document", "scores", "peaks"), b"")
-                rows[analyses].append(key | blobs | {"segments": own.segments})
+                rows[analyses].append({"number": number, "document": b""})
+                rows[contents].append(key | own.contents | {"analysis": number, "subject": ""})
                 rows[label_totals] += [key | total for total in own.label_totals]
             with archive.writing() as connection:
                 for table, values in rows.items():

@@ -7,25 +7,43 @@ from typing import TYPE_CHECKING
 # Otherwise ONNX Runtime reports to its maker, and leaves files, from the moment it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Analysis", "Detector", "EarmarkError", "Opened", "Segment", "cut", "detect", "stream"]
+# Each is loaded on first use, since every command and every child process imports this module.
+_MODULES = {
+    "Analysis": "library.analysis",
+    "Archive": "archive.archive",
+    "Detector": "library.detector",
+    "EarmarkError": "errors",
+    "Opened": "results",
+    "Segment": "results",
+    "cut": "library.cutting",
+    "detect": "library.detector",
+    "stream": "library.detector",
+}
+__all__ = [
+    "Analysis",
+    "Archive",
+    "Detector",
+    "EarmarkError",
+    "Opened",
+    "Segment",
+    "cut",
+    "detect",
+    "stream",
+]
 
 if TYPE_CHECKING:
-    from earmark.library import (
-        Analysis,
-        Detector,
-        EarmarkError,
-        Opened,
-        Segment,
-        cut,
-        detect,
-        stream,
-    )
+    from earmark.archive.archive import Archive
+    from earmark.errors import EarmarkError
+    from earmark.library.analysis import Analysis
+    from earmark.library.cutting import cut
+    from earmark.library.detector import Detector, detect, stream
+    from earmark.results import Opened, Segment
 else:
-    # On first use, since every command and every child process imports this module.
+
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'earmark' has no attribute {name!r}")
-        return getattr(import_module("earmark.library"), name)
+        return getattr(import_module(f"earmark.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

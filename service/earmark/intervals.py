@@ -41,6 +41,12 @@ def within(intervals: Iterable[Interval], extent: Interval) -> list[Interval]:
     return [(start, end) for start, end in clipped if end - start > SLIVER_S]
 
 
+def during(interval: Interval, extent: Interval) -> Interval | None:
+    """What lies within the extent, however short it is."""
+    start, end = max(interval[0], extent[0]), min(interval[1], extent[1])
+    return (start, end) if round(end - start, 3) > 0 else None
+
+
 def seconds_in(intervals: Iterable[Interval]) -> float:
     return sum(end - start for start, end in intervals)
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
@@ -148,9 +148,9 @@ class Settings(BaseSettings):
         return round(self.max_batch_mb * MEGABYTE)
 
 
-def read_settings() -> Settings:
+def read_settings(**given: Any) -> Settings:
     try:
-        return Settings()
+        return Settings(**given)
     except ValidationError as error:
         raise InvalidOptionError(describe_errors(error.errors(), prefix=PREFIX)) from error
 

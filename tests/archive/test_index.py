@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import earmark
-from earmark.archive.index.entries import keep, options_to_keep, prepare
 from earmark.archive.index.indexer import Indexer
+from earmark.audio.file_source import FileSource
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
 from earmark.errors import ProcessError
@@ -19,11 +18,11 @@ from earmark.options import Options
 from earmark.processes.pool import ProcessPool
 from earmark.settings import NO_KEY
 from earmark.sources.origins import identify
-from support.archives import CLAPPING, eager_bundle, samples, sound, spans, write
-from support.media import LABELS, encode, programme, wav
+from support.archives import CLAPPING, eager_bundle, sound, spans, write
+from support.media import LABELS, programme, wav
 from support.serving import need
 
-on_sqlite = pytest.mark.parametrize("archive", ["sqlite"], indirect=True)
+on_sqlite = pytest.mark.parametrize("tenant", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -62,9 +61,9 @@ def disk_at(folder):
 @on_sqlite
 def test_a_stored_recording_gives_what_a_new_analysis_gives_under_any_rules(collection, options):
     collection.add({"show.wav": wav(programme())}).index()
-    stored = collection.analysis("show.wav", scores=True, peaks=True, **options)
+    stored = collection.analysis("show.wav", **dict(Options(**options, scores=True, peaks=True)))
     with (collection / "show.wav").open("rb") as file:
-        wanted = options_to_keep(Options(**options))
+        wanted = Options(**options, scores=True, peaks=True)
         direct = Analyser(collection.pool.bundle).analyse_file(
             file, name="show.wav", options=wanted
         )
@@ -141,40 +140,8 @@ def test_corrections_follow_the_sound_when_files_swap_or_overwrite_each_other(co
     assert collection.spans("restored.wav") == CLAPPING
 
 
-@pytest.mark.parametrize(
-    ("content", "fits"),
-    [
-        (lambda: sound(0) + b"LIST\4\0\0\0INFO", True),
-        (lambda: encode(samples(0) / 2, format="mp3", codec="libmp3lame"), True),
-        (lambda: wav(np.roll(samples(0), 8000)), False),
-        (lambda: sound(7), False),
-    ],
-    ids=["tagged", "encoded again", "shifted", "replaced"],
-)
-@on_sqlite
-def test_a_changed_file_keeps_its_corrections_only_while_they_fit(collection, content, fits):
-    collection.add({"a.wav": 0}).index()
-    collection.correct("a.wav")
-    assert collection.add({"a.wav": content()}).index() == {"changed": 1}
-    assert (collection.spans("a.wav") == CLAPPING) == fits
-    assert ("set aside" in str(collection.summary.remarks)) != fits
-    collection.add({"a.wav": 0}).index()
-    assert collection.spans("a.wav") == CLAPPING
-
-
-@on_sqlite
-def test_the_model_speaks_for_the_new_end_of_a_corrected_file_that_grew(collection):
-    collection.add({"live.wav": 0}).index()
-    collection.correct("live.wav")
-    collection.add({"live.wav": sound(0, 16)}).index()
-    own = collection.spans("live.wav", corrections=False)
-    later = [(label, max(start, 4), end) for label, start, end in own if end > 4]
-    assert later
-    assert sorted(collection.spans("live.wav")) == sorted(CLAPPING + later)
-
-
 def test_prune_forgets_deleted_files_and_folders_under_its_sources_only(collection):
-    files = {"a/kept.wav": 0, "a/x.wav": 1, "a/one/y.wav": 2, "a/two/z.wav": 3, "ab/other.wav": 4}
+    files = {"a/kept.wav": 7, "a/x.wav": 1, "a/one/y.wav": 2, "a/two/z.wav": 3, "ab/other.wav": 4}
     collection.add(files).index()
     collection.correct("a/x.wav")
     for name in ("a/x.wav", "a/one/y.wav", "ab/other.wav"):
@@ -285,7 +252,8 @@ def test_names_that_are_not_utf8_stay_apart(collection):
     assert (collection.index(), collection.index()) == ({"new": 2}, {"unchanged": 2})
     os.unlink(collection / os.fsdecode(b"\xe9/caf\xe8.wav"))
     assert collection.index(pruning=True) == {"unchanged": 1, "forgotten": 1}
-    assert list(collection.recordings()) == ["\ufffd/caf\ufffd.wav"]
+    (name,) = collection.recordings()
+    assert name.startswith("\ufffd/caf\ufffd")
 
 
 def test_bad_files_are_named_in_every_run_and_opened_only_once(collection, analysed):
@@ -323,7 +291,7 @@ def test_a_file_that_is_still_being_written_is_left_for_the_next_run(collection,
 
 @on_sqlite
 def test_the_stores_own_files_are_never_opened_as_recordings(collection, analysed):
-    collection.index(os.path.dirname(collection.archive.engine.url.database))
+    collection.index(os.path.dirname(collection.tenant.engine.url.database))
     assert not [name for name in analysed if "sqlite" in name]
 
 
@@ -340,8 +308,8 @@ def test_two_indexers_at_once_neither_lose_nor_double(collection):
 
 def test_a_key_takes_over_what_no_key_owns_and_nothing_of_another_key(collection):
     unowned, other = (
-        replace(collection, archive=replace(collection.archive, owner=owner))
-        for owner in (NO_KEY, f"{collection.archive.owner}-other")
+        replace(collection, tenant=replace(collection.tenant, owner=owner))
+        for owner in (NO_KEY, f"{collection.tenant.owner}-other")
     )
     unowned.add({"a.wav": 0}).index()
     recording_id = unowned.correct("a.wav")
@@ -355,17 +323,14 @@ def test_a_batchs_result_is_kept_once_and_an_index_restores_the_standard_rules(c
     path, bundle = write(collection / "a.wav", 0), collection.pool.bundle
 
     def kept(location, **given):
-        options, engine = Options(**given), collection.archive.engine
+        options, engine = Options(**given), collection.tenant.engine
         with path.open("rb") as file:
             origin = identify(file, location)
-            analysis = Analyser(bundle).analyse_file(
-                file, name="a.wav" if location else "upload.wav", options=options_to_keep(options)
-            )
-        entry = prepare(
-            engine, collection.archive.owner, origin, analysis, options, bundle.manifest
-        )
+            name, source = "a.wav" if location else "upload.wav", FileSource(file, options)
+            findings = Analyser(bundle).find(source, name=name, options=options, keep=True)
+        keep = collection.archive.keeper(origin, findings, options, bundle.manifest)
         with engine.begin() as connection:
-            return keep(connection, entry).id
+            return keep(connection).id
 
     assert kept(None) == kept(None) != kept(str(path), pad=["1"])
     assert collection.index() == {"unchanged": 1}

@@ -5,11 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from earmark.archive.query.reports import make_report, times_of
-from earmark.archive.query.search import find_recordings
-from earmark.archive.query.segments import find_moments
-from earmark.archive.records import StaleError, correct, read_recording
-from earmark.archive.schemas import Filters, Grouping, MomentSearch, Search
+from earmark.archive.records import StaleError
+from earmark.archive.schemas import Grouping, times_of
 from earmark.errors import InvalidOptionError
 from support.archives import CLAPPING, segments, sound
 from support.media import LABELS
@@ -36,14 +33,14 @@ def shelf(collection):
 
 
 def names(shelf, **search):
-    return [r.name for r in find_recordings(shelf.archive, Search(**search)).recordings]
+    return [r.name for r in shelf.archive.search(**search)]
 
 
-def paged(fetch, field):
+def paged(fetch):
     rows, cursor = [], None
     while True:
         page = fetch(cursor)
-        rows += getattr(page, field)
+        rows += page
         if not (cursor := page.next_cursor):
             return rows
 
@@ -60,6 +57,12 @@ def test_bounds_are_seconds_or_shares_and_include_their_value(shelf):
         ({"min": [" Music : 3 s", "APPLAUSE:0,3"], "max": ["music:30 %"]}, [GALA]),
         ({"min": ["speech:.25min"], "max": ["speech:1h"]}, [NEWS]),
         ({"corrected": False}, []),
+        ({"min": {"applause": 3.1, "music": "30%"}}, [GALA]),
+        ({"min": ["speech:0:20"], "max": "speech:0:00:20.5"}, [NEWS]),
+        ({"min": ["speech:10 sec", "speech > 10", "speech:>=10 Seconds"]}, [NEWS]),
+        ({"text": " E [Live]"}, [SONG]),
+        ({"text": "_"}, [NEWS]),
+        ({"text": "a?a"}, []),
     ]:
         assert names(shelf, **search) == expected, search
 
@@ -93,10 +96,9 @@ def test_every_order_pages_without_gaps_or_repeats(shelf):
         ("music%", [SONG, GALA, NEWS]),
     ]:
         for reverse in (False, True):
-            search = Search(sort=sort, reverse=reverse)
+            search = {"sort": sort, "reverse": reverse}
             found = paged(
-                lambda cursor, s=search: find_recordings(shelf.archive, s, limit=1, cursor=cursor),
-                "recordings",
+                lambda cursor, s=search: shelf.archive.search(**s, limit=1, cursor=cursor)
             )
             assert [r.name for r in found] == expected[:: -1 if reverse else 1], search
 
@@ -109,18 +111,20 @@ def test_every_order_pages_without_gaps_or_repeats(shelf):
         ({"max": ["music:101%"]}, "up to 100%"),
         ({"max": ["music:1,000"]}, "music:1,000"),
         ({"min": ["music:-1"]}, "not valid"),
+        ({"min": ["music:<10"]}, "Give it as max"),
+        ({"min": ["music:1:30 h"]}, "not valid"),
         ({"sort": "size"}, "no order 'size'"),
     ],
 )
-@pytest.mark.parametrize("archive", ["sqlite"], indirect=True)
-def test_a_bad_search_says_what_to_write(archive, search, message):
+@pytest.mark.parametrize("tenant", ["sqlite"], indirect=True)
+def test_a_bad_search_says_what_to_write(collection, search, message):
     with pytest.raises(InvalidOptionError, match=message):
-        find_recordings(archive, Search(**search))
+        collection.archive.search(**search)
 
 
-def test_moments_are_of_the_wanted_labels_and_come_longest_first(shelf):
+def test_segments_are_of_the_wanted_labels_and_come_longest_first(shelf):
     def found(**search):
-        moments = find_moments(shelf.archive, MomentSearch(**search)).moments
+        moments = shelf.archive.segments(**search)
         return [(m.name, m.label, m.start, m.end) for m in moments]
 
     assert found(min=["applause:1"]) == [(GALA, "applause", 5, 7.1), (GALA, "applause", 8, 9)]
@@ -129,7 +133,7 @@ def test_moments_are_of_the_wanted_labels_and_come_longest_first(shelf):
     assert found(name="none") == []
 
 
-def test_pages_of_moments_equal_a_plain_sort_of_every_segment(collection):
+def test_pages_of_segments_equal_a_plain_sort_of_every_segment(collection):
     rng, truth = random.Random(0), []
     collection.add({f"{n}.wav": sound(0, 20) for n in range(9)}).index()
     for name in collection.recordings():
@@ -138,19 +142,14 @@ def test_pages_of_moments_equal_a_plain_sort_of_every_segment(collection):
         collection.correct(name, spans)
         truth += [(name, *span) for span in spans]
     for limit in (1, 7):
-        found = paged(
-            lambda cursor, n=limit: find_moments(
-                collection.archive, MomentSearch(), limit=n, cursor=cursor
-            ),
-            "moments",
-        )
+        found = paged(lambda cursor, n=limit: collection.archive.segments(limit=n, cursor=cursor))
         assert sorted((m.name, m.label, m.start, m.end) for m in found) == sorted(truth)
         assert [m.duration for m in found] == sorted((t[3] - t[2] for t in truth), reverse=True)
 
 
 def test_a_report_sums_each_group_and_tells_music_alone_from_music_under_speech(shelf):
     def rows(by, **filters):
-        report = make_report(shelf.archive, Filters(**filters), by)
+        report = shelf.archive.report(by=by, **filters)
         return [
             (r["group"], r["recordings"], r["duration"], r["totals"]["applause"], *times_of(r)[-2:])
             for r in [*report["rows"], report["total"]]
@@ -171,7 +170,7 @@ def test_corrections_lie_beside_the_models_result_and_its_own_list_undoes_them(c
     collection.correct("a.wav", [*own, ("Applause", 0.5, 2), ("applause", 1.5, 2.5)])
     assert sorted(collection.spans("a.wav")) == sorted(own + CLAPPING)
     assert collection.spans("a.wav", corrections=False) == own
-    eager = collection.spans("a.wav", threshold=["0"], min_duration=["0"], pad=["applause:0.5"])
+    eager = collection.spans("a.wav", threshold=0, min_duration=0, pad={"applause": 0.5})
     assert eager == [("applause", 0, 3), ("laughter", 0, 4), ("music", 0, 4), ("speech", 0, 4)]
     collection.correct("a.wav", own)
     assert collection.corrected() == []
@@ -179,12 +178,12 @@ def test_corrections_lie_beside_the_models_result_and_its_own_list_undoes_them(c
 
 def test_of_writers_that_read_the_same_revision_exactly_one_wins(collection):
     collection.add({"a.wav": 0}).index()
-    stored = read_recording(collection.archive, collection.recordings()["a.wav"].id)
+    stored = collection.analysis("a.wav")
 
     def attempt(number):
         given = [("laughter", 0, 1 + number / 4)]
         try:
-            correct(collection.archive, stored.recording.id, segments(given), [stored.revision])
+            collection.archive.correct(stored.id, segments(given), etags=[stored.etag])
         except StaleError:
             return []
         return given

@@ -11,7 +11,7 @@ import pytest
 from typer import Typer
 from typer.testing import CliRunner
 
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
 from earmark.cli.commands.export import export
 from earmark.cli.commands.forget import forget
 from earmark.cli.commands.report import report
@@ -34,7 +34,7 @@ def collection(index_pool, tmp_path, monkeypatch):
     """In the store that the commands use."""
     monkeypatch.setenv("EARMARK_DATA_DIR", str(tmp_path / "data"))
     engine = open_database(None, tmp_path / "data")
-    yield Collection(Archive(engine, NO_KEY), index_pool, tmp_path.resolve() / "audio")
+    yield Collection(Tenant(engine, NO_KEY), index_pool, tmp_path.resolve() / "audio")
     engine.dispose()
 
 

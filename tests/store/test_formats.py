@@ -2,27 +2,33 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 
 import alembic.command
 import alembic.config
+import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
+from earmark.detection.findings import Findings
 from earmark.settings import NO_KEY, owner_of_key
+from earmark.store import tables
+from earmark.store.analyses import read_arrays, read_document
 from earmark.store.database import SQLITE_FILE, open_database
+from earmark.store.keys import key_of
 from earmark.store.postgres import postgres_engine as connect_to_postgres
 from earmark.store.tables import metadata
-from support.archives import CLAPPING, Collection
-from support.media import CLIPS, ROOT
+from support.archives import CLAPPING, Collection, spans
+from support.media import CLIPS, RATE, ROOT, clip, flac
 from support.serving import Server
 
 FIXTURES = ROOT / "tests" / "fixtures"
-BATCH_TABLES = ("earmark_batches", "earmark_items", "earmark_results", "earmark_totals")
+BATCH_TABLES = ("earmark_batches", "earmark_items", "earmark_totals")
 
 
 def restore(format, folder):
@@ -55,43 +61,69 @@ def like(new, old):
     return [like(*pair) for pair in zip(new, old, strict=True)] if isinstance(old, list) else new
 
 
-def assert_upgraded(engine, before, collection):
+def in_postgres(format, folder, url):
+    """The fixture's rows, in that format's tables."""
+    source, target = restore(format, folder), connect_to_postgres(url)
+    with source.connect() as reader, target.begin() as writer:
+        config = alembic.config.Config(attributes={"connection": writer})
+        config.set_main_option("script_location", "earmark.store:migrations")
+        alembic.command.upgrade(config, str(format))
+        old, new = sa.MetaData(), sa.MetaData()
+        old.reflect(reader, only=lambda name, _: name.startswith("earmark_"))
+        new.reflect(writer)
+        for table in new.sorted_tables:
+            rows = reader.execute(old.tables[table.name].select()).mappings().all()
+            if rows and table.name != "earmark_format":
+                writer.execute(table.insert(), rows)
+        if "earmark_recordings" in new.tables:
+            writer.exec_driver_sql("ALTER SEQUENCE earmark_recordings_number_seq RESTART 100")
+    return target
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def old_store(request, tmp_path):
+    """Makes a store of a format, and gives its engine and its URL."""
+
+    def make(format):
+        if request.param == "sqlite":
+            return restore(format, tmp_path), None
+        url = request.getfixturevalue("archive_postgres").new_database()
+        return in_postgres(format, tmp_path, url), url
+
+    return make
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_an_upgrade_keeps_every_batch_and_result(format, old_store, index_pool, tmp_path):
+    old, url = old_store(format)
+    before = batch_rows(old)
+    with old.connect() as connection:
+        texts = connection.exec_driver_sql(
+            "SELECT batch_id, position, analysis FROM earmark_results"
+        )
+        results = {(batch, place): json.loads(text) for batch, place, text in texts}
+    old.dispose()
+    engine = open_database(url, tmp_path)
+    collection = Collection(Tenant(engine, NO_KEY), index_pool, tmp_path / "a")
     assert collection.add({"a.wav": 0}).index() == {"new": 1}
     assert like(batch_rows(engine), before) == before
     with engine.connect() as connection:
-        ours = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
-        assert compare_metadata(MigrationContext.configure(connection, opts=ours), metadata) == []
+        upgraded = {}
+        for batch, place, number in connection.execute(tables.results.select()).all():
+            own = Findings(
+                read_document(connection, number).analysis, read_arrays(connection, number)
+            )
+            upgraded[batch, place] = own.listed().model_dump()
+        assert results
+        assert like(upgraded, results) == results
+        ours = {"include_name": lambda name, kind, _: kind != "table" or "earmark_" in name}
+        differences = compare_metadata(MigrationContext.configure(connection, opts=ours), metadata)
+        assert [d for d in differences if "earmark_format" not in str(d)] == []
     engine.dispose()
 
 
-def test_an_index_upgrades_a_store_of_format_1_and_keeps_its_batches(index_pool, tmp_path):
-    before = batch_rows(restore(1, tmp_path))
-    engine = open_database(None, tmp_path)
-    assert_upgraded(engine, before, Collection(Archive(engine, NO_KEY), index_pool, tmp_path / "a"))
-
-
-def test_format_1_is_upgraded_in_postgresql_too(archive_postgres, index_pool, tmp_path):
-    url, rows = archive_postgres.new_database(), batch_rows(restore(1, tmp_path))
-    old = connect_to_postgres(url)
-    with old.begin() as connection:
-        config = alembic.config.Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "earmark.store:migrations")
-        alembic.command.upgrade(config, "1")
-        for name, own in rows.items():
-            table = sa.Table(name, sa.MetaData(), autoload_with=connection)
-            audio = {"has_audio": True} if "has_audio" in table.c else {}
-            connection.execute(table.insert(), [row | audio for row in own])
-    before = batch_rows(old)
-    old.dispose()
-    engine = open_database(url, tmp_path)
-    assert_upgraded(engine, before, Collection(Archive(engine, NO_KEY), index_pool, tmp_path / "a"))
-
-
-def test_a_store_of_format_2_opens_whole(index_pool, tmp_path):
-    """It holds a corrected file, the corrections of a pruned one, a kept upload, and a waiting one.
-
-    The files were two of the open clips.
-    """
+@pytest.mark.slow
+def test_a_store_of_format_2_answers_as_it_did_and_runs_its_queued_batch(tmp_path):
     restore(2, tmp_path / "data")
     settings = {"key": "ours", "api_keys": "ours", "retention_days": 1e6}
     replies = json.loads((FIXTURES / "store-2" / "replies.json").read_text())
@@ -99,17 +131,38 @@ def test_a_store_of_format_2_opens_whole(index_pool, tmp_path):
         waiting = server.finished(server.http.get("/v1/batches").json()["batches"][0]["id"])
         assert server.http.delete(f"/v1/recordings/{waiting['items'][0]['recording']}").is_success
         for request, reply in replies.items():
-            assert like(server.http.get(request).json(), reply) == reply, request
-    engine = open_database(None, tmp_path / "data")
-    collection = Collection(Archive(engine, owner_of_key(b"ours")), index_pool, tmp_path / "new")
+            # Two files shared a name, and now have their folders before it.
+            text = re.sub(r'"202[34]/talk', '"talk', server.http.get(request).text)
+            assert like(json.loads(text), reply) == reply, request
+
+
+def test_the_corrections_of_format_2_are_kept_and_follow_their_sound(
+    old_store, index_pool, tmp_path
+):
+    """It holds three corrected open clips, of which `song.flac` was pruned."""
+    old, url = old_store(2)
+    old.dispose()
+    engine = open_database(url, tmp_path)
+    collection = Collection(Tenant(engine, owner_of_key(b"ours")), index_pool, tmp_path / "new")
+    archive, talk = collection.archive, collection.recordings()["2023/talk.flac"]
+    assert collection.corrected() == ["2023/talk.flac", "old.flac"]
+    (song,) = archive.corrections(detached=True)
+    assert spans(song) == spans(archive.revision(song.id)) == CLAPPING
     clips = {"talk.flac": "speech-vm-opts", "song.flac": "music-reno_project-system"}
-    collection.add({name: (CLIPS / f"{clip}.flac").read_bytes() for name, clip in clips.items()})
-    talk_id = collection.recordings()["talk.flac"].id
+    collection.add({name: (CLIPS / f"{own}.flac").read_bytes() for name, own in clips.items()})
     # As if its disk had come back under another path.
-    indexed_at = collection.recordings()["talk.flac"].date.timestamp()
-    os.utime(collection / "talk.flac", (indexed_at, indexed_at))
-    collection.index()
-    assert collection.corrected() == ["song.flac", "talk.flac"]
-    assert collection.recordings()["talk.flac"].id == talk_id
-    assert CLAPPING[0] in collection.spans("song.flac")
+    os.utime(collection / "talk.flac", (talk.date.timestamp(),) * 2)
+    assert collection.index() == {"new": 1, "moved": 1}
+    assert collection.recordings()["talk.flac"].id == talk.id
+    assert collection.spans("talk.flac") == collection.spans("song.flac") == CLAPPING
+    assert archive.corrections(detached=True) == []
+    # This one changes before any index has given it a fingerprint.
+    with engine.begin() as connection:
+        place = {"source": os.fsencode(collection / "old.flac")}
+        place["identity"] = key_of(collection.tenant.owner, str(collection / "old.flac"), "")
+        connection.execute(tables.recordings.update().filter_by(name="old.flac"), place)
+    collection.add({"old.flac": flac(clip("speech-demo-thanks")[RATE // 5 :] / 2)}).index()
+    assert collection.spans("old.flac") == [
+        ("applause", pytest.approx(0.3, abs=0.1), pytest.approx(2.3, abs=0.1))
+    ]
     engine.dispose()

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
 from earmark.detection.bundle import load_bundle
 from earmark.processes.pool import ProcessPool
 from earmark.store.database import open_database
@@ -34,8 +34,8 @@ def postgres_engine(archive_postgres, tmp_path_factory):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def archive(request):
-    return Archive(request.getfixturevalue(f"{request.param}_engine"), secrets.token_hex())
+def tenant(request):
+    return Tenant(request.getfixturevalue(f"{request.param}_engine"), secrets.token_hex())
 
 
 @pytest.fixture(scope="session")
@@ -45,5 +45,5 @@ def index_pool():
 
 
 @pytest.fixture
-def collection(archive, index_pool, tmp_path):
-    return Collection(archive, index_pool, tmp_path.resolve() / "audio")
+def collection(tenant, index_pool, tmp_path):
+    return Collection(tenant, index_pool, tmp_path.resolve() / "audio")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,13 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import earmark_models
-from earmark.archive.analysis import analysis_of
+from earmark import Archive
 from earmark.archive.index.run import IndexRun
-from earmark.archive.query.search import find_recordings
-from earmark.archive.records import correct, read_recording
-from earmark.archive.schemas import Search
-from earmark.archive.tenant import Archive
-from earmark.options import Options
+from earmark.archive.index.source_settings import SourceSettings
+from earmark.archive.tenant import Tenant
 from earmark.processes.pool import ProcessPool
 from earmark.results import Segment
 from earmark.sources.listing import Listing
@@ -60,9 +58,13 @@ def eager_bundle(folder):
 
 @dataclass
 class Collection:
-    archive: Archive
+    tenant: Tenant
     pool: ProcessPool
     folder: Path
+
+    @property
+    def archive(self):
+        return Archive.of(self.tenant.engine, self.tenant.owner)
 
     def __truediv__(self, name):
         return self.folder / name
@@ -74,14 +76,14 @@ class Collection:
 
     def index(self, *sources, exclude=(), **options):
         """The counts that are not zero. The rest of the summary is left in `summary`."""
-        run = IndexRun(self.archive, self.pool, 1)
+        run = IndexRun(self.tenant, lambda _: nullcontext(self.pool), 1)
         self.summary = run.summary
-        run.index(Listing(sources or [self.folder], exclude=exclude), **options)
+        run.index(Listing(sources or [self.folder], exclude=exclude), SourceSettings(), **options)
         failed = {"failed": len(run.summary.failures)} if run.summary.failures else {}
         return dict(+run.summary.counts) | failed
 
     def recordings(self):
-        found = find_recordings(self.archive, Search()).recordings
+        found = self.archive.search()
         assert len({recording.name for recording in found}) == len(found)
         return {recording.name: recording for recording in found}
 
@@ -89,11 +91,10 @@ class Collection:
         return [name for name, recording in self.recordings().items() if recording.corrected]
 
     def correct(self, name, given=CLAPPING):
-        return correct(self.archive, self.recordings()[name].id, segments(given), None).recording.id
+        return self.archive.correct(self.recordings()[name].id, segments(given)).id
 
-    def analysis(self, name, *, corrections=True, **options):
-        stored = read_recording(self.archive, self.recordings()[name].id)
-        return analysis_of(stored, Options(**options), corrections=corrections)
+    def analysis(self, name, **options):
+        return self.archive.get(self.recordings()[name].id, **options)
 
     def spans(self, name, **options):
         return spans(self.analysis(name, **options))

@@ -1,45 +1,47 @@
 """A stored recording as an analysis again, under its own rules or others."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from earmark.archive.corrections import corrected
+from earmark.archive.corrections.document import clipped, corrected, extent_of
 from earmark.archive.records import Stored
 from earmark.archive.schemas import StoredAnalysis
-from earmark.clock import STEP_SECONDS
+from earmark.arrays import TimedArray
+from earmark.detection.findings import PEAKS, Findings, scores_name
 from earmark.detection.plan import find_name, overridden, shapes_of
 from earmark.detection.segments import find_segments, in_order, totals_of
-from earmark.detection.shaper import AS_FOUND, shaped
+from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, shaped
+from earmark.errors import InvalidOptionError
+from earmark.intervals import Interval, during
 from earmark.options import Options
-from earmark.results import Scores, Segment
-from earmark.store.encoding import unpack_peaks, unpack_scores
+from earmark.results import Segment
 
 
-def check_labels(options: Options, known: Sequence[str]) -> None:
-    numbers = (
-        options.threshold,
-        options.min_duration,
-        options.min_gap,
-        options.pad,
-        options.max_segment,
-    )
-    for name in [*options.label, *(n.label for own in numbers for n in own if n.label)]:
-        find_name("label", name, known)
+def analysis_of(
+    stored: Stored,
+    options: Options,
+    read: Callable[[str, Interval], TimedArray],
+    *,
+    corrections: bool = True,
+) -> StoredAnalysis:
+    """Other rules never touch a label that a person has changed. Padding and splitting do.
 
-
-def analysis_of(stored: Stored, options: Options, *, corrections: bool = True) -> StoredAnalysis:
-    """Other rules never touch a label that a person has changed. Padding and splitting do."""
+    `read` gives a range of one of the recording's arrays.
+    """
     document, analysis = stored.document, stored.document.analysis
     applied = stored.corrections if corrections else None
     result, audio = corrected(analysis, applied), analysis.audio
-    for name in options.model:
-        find_name("model", name, [result.model])
+    for model in options.model:
+        find_name("model", model, [result.model])
     known = list(result.totals)
     wanted = {find_name("label", name, known) for name in options.label}
     labels = [label for label in known if label in (wanted or known)]
     rules, shapes = overridden(document.rules, options, labels=known), shapes_of(known, options)
-    scores = unpack_scores(stored.scores, document)
+    name, extent = scores_name(result.model), extent_of(audio)
+    whole_scores = cache(lambda: read(name, (0, math.inf)).values.T / np.float32(SCORE_SCALE))
     clock = {"start_s": audio.start, "duration_s": audio.duration}
 
     def segments_of(label: str) -> list[Segment]:
@@ -49,20 +51,31 @@ def analysis_of(stored: Stored, options: Options, *, corrections: bool = True) -
             if rules[label] != document.rules[label] or (
                 shapes[label] != AS_FOUND and shown == own
             ):
-                return find_segments(
-                    scores[label], label, rules[label], shape=shapes[label], **clock
-                )
+                scores = whole_scores()[list(document.rules).index(label)]
+                return find_segments(scores, label, rules[label], shape=shapes[label], **clock)
         return shaped(shown, shapes[label], **clock)
 
+    if not (span := during(extent, (options.start, options.end or math.inf))):
+        raise InvalidOptionError(
+            f"The recording lies outside that range. Choose from {extent[0]:g} to {extent[1]:g} s."
+        )
     segments = in_order(segment for label in labels for segment in segments_of(label))
-    update: dict[str, object] = {"segments": segments, "totals": totals_of(segments, labels)}
-    if options.scores:
-        values = {x: scores[x].astype(np.float64).round(3).tolist() for x in labels if x in scores}
-        update["scores"] = Scores(start=audio.start, hop=STEP_SECONDS, values=values)
-    fields = dict(analysis) | {
+    if span != extent:
+        segments = clipped(segments, span)
+        audio = audio.model_copy(update={"start": span[0], "duration": round(span[1] - span[0], 3)})
+    # An array may reach a little past the rounded end.
+    rows = span[0], span[1] if span[1] < extent[1] else math.inf
+    asked = [name] * options.scores + [PEAKS] * options.peaks
+    listed = Findings(analysis, {x: read(x, rows) for x in asked}).listed()
+    if scores := listed.results[0].scores:
+        values = {label: own for label, own in scores.values.items() if label in labels}
+        scores = scores.model_copy(update={"values": values})
+    update = {"segments": segments, "totals": totals_of(segments, labels), "scores": scores}
+    fields = dict(listed) | {
         "audio": audio.model_copy(update={"name": stored.recording.name}),
         "results": [result.model_copy(update=update)],
-        "peaks": unpack_peaks(stored.peaks, document) if options.peaks else None,
     }
     thresholds = {label: rule.threshold for label, rule in document.rules.items()}
-    return StoredAnalysis(**fields, recording=stored.recording, thresholds=thresholds)
+    return StoredAnalysis(
+        **fields, recording=stored.recording, thresholds=thresholds, etag=stored.row.revision
+    )

@@ -1,103 +1,59 @@
-"""The steps that every change to a recording is made of. The caller holds the writers' turn.
-
-Only a person deletes corrections. When their file goes or becomes another sound, they pass to a
-copy of it, or else wait until one is indexed.
-"""
+"""The steps that every change to a recording is made of. The caller holds the writers' turn."""
 
 import json
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from earmark.archive.corrections import Corrections, corrected
-from earmark.archive.tenant import key_of
+from earmark.archive.corrections import pieces
+from earmark.archive.corrections.document import Corrections, corrected
 from earmark.intervals import intersection, seconds_in
 from earmark.results import Analysis
-from earmark.store.encoding import pack_segments, segment_table, unpack_document
-from earmark.store.tables import analyses, corrections, label_totals, recordings
+from earmark.store.analyses import read_document, release
+from earmark.store.encoding import pack_json, pack_segments, segment_table
+from earmark.store.keys import key_of
+from earmark.store.tables import contents, label_totals, recordings
 
-Row = sa.Row[*tuple[Any, ...]]  # of `recordings`
+Row = sa.Row[*tuple[Any, ...]]
 MUSIC, SPEECH = "music", "speech"
+
+# A `Row` is one of these.
+ROWS = sa.select(recordings, contents.c.analysis, contents.c.subject).join_from(
+    recordings, contents
+)
 
 
 def subject_of(owner: str, content_hash: str, part: str) -> str:
-    """What corrections are about, wherever it lies."""
+    """The same for every copy of a file."""
     return key_of(owner, content_hash, part)
 
 
-def parse_corrections(document: str | None) -> Corrections | None:
-    return Corrections.model_validate_json(document) if document else None
-
-
-def refresh(connection: sa.Connection, number: int) -> None:
-    """Follow a change to the recording's analysis or corrections, under a new revision."""
-    query = sa.select(analyses.c.document, corrections.c.document.label("corrections"))
-    query = query.outerjoin(corrections, corrections.c.recording == analyses.c.recording)
-    row = connection.execute(query.where(analyses.c.recording == number)).one()
-    derived = derive(unpack_document(row.document).analysis, parse_corrections(row.corrections))
+def refresh(connection: sa.Connection, recording_id: str) -> None:
+    """Follow a change to the recording's analysis or pieces, under a new ETag."""
+    row = connection.execute(ROWS.where(recordings.c.id == recording_id)).one()
+    analysis = read_document(connection, row.analysis).analysis
+    derived, number = derive(analysis, pieces.applied(connection, recording_id)), row.number
     connection.execute(recordings.update().where(recordings.c.number == number), derived.recording)
-    connection.execute(
-        analyses.update().where(analyses.c.recording == number), {"segments": derived.segments}
-    )
+    connection.execute(contents.update().where(contents.c.recording == number), derived.contents)
     connection.execute(label_totals.delete().where(label_totals.c.recording == number))
     connection.execute(label_totals.insert().values(recording=number), derived.label_totals)
 
 
-def set_corrections_aside(connection: sa.Connection, row: Row) -> None:
-    copies = sa.select(recordings.c.number).where(
-        recordings.c.content_hash == row.content_hash,
-        recordings.c.owner == row.owner,
-        recordings.c.part == row.part,
-        ~recordings.c.corrected,
-    )
-    heir = connection.scalar(copies.limit(1))
-    own = corrections.c.recording == row.number
-    connection.execute(corrections.update().where(own).values(recording=heir))
-    if heir is not None:
-        refresh(connection, heir)
-
-
-def claim_corrections(connection: sa.Connection, subjects: Mapping[int, str]) -> list[int]:
-    """Give recordings the newest corrections that wait for their subjects. Returns the takers."""
-    waiting = sa.select(corrections.c.subject, corrections.c.number).where(
-        corrections.c.subject.in_(subjects.values()), corrections.c.recording.is_(None)
-    )
-    rows = connection.execute(waiting.order_by(corrections.c.number))
-    newest, takers = {row.subject: row.number for row in rows}, []
-    for number, subject in subjects.items():
-        if subject in newest:
-            claim = corrections.update().where(corrections.c.number == newest.pop(subject))
-            connection.execute(claim.values(recording=number))
-            takers.append(number)
-    return takers
-
-
-def retitle_corrections(connection: sa.Connection, number: int, subject: str) -> None:
-    own = corrections.c.recording == number
-    connection.execute(corrections.update().where(own).values(subject=subject))
-
-
-def delete_corrections(connection: sa.Connection, number: int) -> None:
-    connection.execute(corrections.delete().where(corrections.c.recording == number))
-
-
-def remove(connection: sa.Connection, number: int) -> None:
-    """Forget the recording, and set its corrections aside."""
-    own = recordings.c.number == number
-    if row := connection.execute(sa.select(recordings).where(own, recordings.c.corrected)).first():
-        set_corrections_aside(connection, row)
-    connection.execute(recordings.delete().where(own))
+def remove(connection: sa.Connection, row: Row) -> bool:
+    """Its revisions stay. True if that has set corrections aside."""
+    connection.execute(recordings.delete().where(recordings.c.number == row.number))
+    release(connection, [row.analysis])
+    return bool(row.corrected) and pieces.set_aside(connection, row.id)
 
 
 @dataclass(frozen=True)
 class Derived:
     recording: dict[str, object]  # columns of `recordings`
     label_totals: list[dict[str, object]]  # its rows, without `recording`
-    segments: bytes
+    contents: dict[str, object]
 
 
 def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
@@ -122,5 +78,5 @@ def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
             {"label": label, "total_ms": int(own.sum()), "longest_ms": int(own.max(initial=0))}
             for label, own in lengths.items()
         ],
-        pack_segments(table),
+        {"segments": pack_segments(table), "corrections": corrections and pack_json(corrections)},
     )

@@ -1,20 +1,34 @@
 """What users ask of the archive and what it answers, over HTTP, in Python and in commands."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, BinaryIO, Self, TypeVar, overload
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, with_config
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from earmark.errors import InvalidOptionError
-from earmark.options import MAX_SECONDS, describe_errors
-from earmark.results import Analysis
+from earmark.library.analysis import Analysis
+from earmark.options import MAX_SECONDS, TrackChoice, describe_errors
+from earmark.results import Segment
 
-_Texts = Annotated[list[str], Field(max_length=20)]
+Row = TypeVar("Row")
 SKIPPED = "skipped as not audio"
+SHORT_ID = 12  # the characters of an id that tables show
+
+
+def _as_texts(given: object) -> object:
+    """Python may also give one text, or amounts by label."""
+    if isinstance(given, Mapping):
+        return [f"{x}:{n:.9f}" if isinstance(n, float) else f"{x}:{n}" for x, n in given.items()]
+    return [given] if isinstance(given, str) else given
+
+
+_Texts = Annotated[list[str], Field(max_length=20), BeforeValidator(_as_texts)]
 
 
 class Filters(BaseModel):
@@ -26,6 +40,8 @@ class Filters(BaseModel):
     """At most this much of a label. Both bounds include their value, and are repeatable."""
     name: str | None = Field(None, max_length=255)
     """A pattern for the name or its last parts, in any letter case: `*gala*`, `2024/*.mp3`."""
+    text: str | None = Field(None, max_length=255)
+    """Plain text that the name holds, in any letter case."""
     corrected: bool | None = None
     """Only recordings with corrections, or only those without."""
 
@@ -47,9 +63,46 @@ class Search(Filters):
 
 class MomentSearch(Filters):
     label: _Texts = []
-    """The labels of the moments. Default: those that `min` names, or else all. Repeatable."""
+    """The labels of the segments. Default: those that `min` names, or else all. Repeatable."""
     min_length: float = Field(0, ge=0, le=MAX_SECONDS)
-    """Leave out moments that are shorter than this many seconds."""
+    """Leave out segments that are shorter than this many seconds."""
+
+
+class Page(Sequence[Row]):
+    """The rows that were found. If there are more, pass `next_cursor` as `cursor` for them."""
+
+    def __init__(
+        self,
+        rows: Any,
+        next_cursor: str | None,
+        *,
+        labels: Sequence[str] = (),
+        make: Callable[[Any], Row] = lambda row: row,
+    ) -> None:
+        self.next_cursor = next_cursor
+        self.labels = list(labels)  # those that a search may name
+        self._rows = rows
+        self._make = make  # on demand, since there may be millions
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, place: int) -> Row: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> "Page[Row]": ...
+
+    def __getitem__(self, place: int | slice) -> "Row | Page[Row]":
+        if isinstance(place, slice):
+            return Page(self._rows[place], None, labels=self.labels, make=self._make)
+        return self._make(self._rows[place])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
 
 
 class _Schema(BaseModel):
@@ -59,7 +112,7 @@ class _Schema(BaseModel):
 class Recording(_Schema):
     id: str
     name: str
-    """Its path within the folder that was indexed, or the name of the upload."""
+    """Its path within the folder that was indexed, or an upload's name. No other has it."""
     source: str | None
     """Its whole path or S3 URL. Null for an upload, whose audio is not kept."""
     duration: float
@@ -84,6 +137,46 @@ class StoredAnalysis(Analysis):
     recording: Recording
     thresholds: dict[str, float]
     """Those that gave the model's own segments."""
+    etag: str = Field("", exclude=True)  # changes with every correction and analysis
+
+    @property
+    def id(self) -> str:
+        return self.recording.id
+
+
+class RevisionKind(StrEnum):
+    CORRECTED = "corrected"
+    CONFIRMED = "confirmed"
+    REVERTED = "reverted"
+    RESTORED = "restored"
+
+
+class Revision(_Schema):
+    """One save of a recording's corrections."""
+
+    id: str
+    recording: str
+    """The id of the recording on which it was saved, which may be gone."""
+    name: str
+    """That recording's name at the time. Empty for what Earmark 0.2 had set aside."""
+    saved_at: datetime | None
+    """Null for what Earmark 0.2 saved."""
+    kind: RevisionKind
+    """`confirmed` says that all was right as it was, and `reverted` went back to the model."""
+    totals: dict[str, float]
+    applied: bool
+    """Whether it is in force, wholly or in part."""
+    set_aside: list[tuple[float, float]]
+    """The stretches whose sound is gone, on the clock of the file as it was."""
+    segments: list[Segment] | None
+    """Those of these stretches, in a list of detached corrections."""
+
+
+class RevisionPage(_Schema):
+    revisions: list[Revision]
+    """Newest first."""
+    next_cursor: str | None
+    """Pass this as `cursor` for the next page. Null on the last."""
 
 
 class Moment(_Schema):
@@ -113,6 +206,11 @@ class Grouping(StrEnum):
     MONTH = "month"
 
 
+class ReportSearch(Filters):
+    by: Grouping = Grouping.RECORDING
+    """What each row sums."""
+
+
 # Plain dictionaries, since making a model of each of 100,000 rows would take a second.
 @with_config(_Schema.model_config)
 class ReportRow(TypedDict):
@@ -136,8 +234,54 @@ class Report(TypedDict):
     total: ReportRow
 
 
+def report_json(report: Report) -> bytes:
+    return to_json(report) + b"\n"
+
+
+def report_table(report: Report) -> Iterator[Sequence[str | float]]:
+    """A header and the rows, for CSV. The total is left out, so that a column can be summed."""
+    by = report["by"]
+    amounts = ["duration", *report["labels"], "music_alone", "music_under_speech"]
+    yield [by.value, "id" if by is Grouping.RECORDING else "recordings", *amounts]
+    for row in report["rows"]:
+        yield [row["group"], row["id"] or row["recordings"], *times_of(row)]
+
+
+def times_of(row: ReportRow) -> list[float]:
+    return [row["duration"], *row["totals"].values(), row["music_alone"], row["music_under_speech"]]
+
+
+@dataclass(frozen=True)
+class SourceAudio:
+    """A recording's file, and what of it was analysed."""
+
+    file: BinaryIO
+    start: float
+    end: float
+    track: TrackChoice | None
+    channel: int | None
+
+
+class Change(StrEnum):
+    NEW = "new"
+    CHANGED = "changed"
+    REANALYSED = "analysed again"
+    MOVED = "moved"
+    NONE = "unchanged"
+
+
+@dataclass(frozen=True)
+class Kept:
+    id: str
+    change: Change
+    set_aside: bool = False  # corrections that lay at its place have lost their sound
+    replaced: str | None = None  # the id of a recording whose file was overwritten by a move
+
+
 @dataclass
 class Summary:
+    """What an index has done."""
+
     counts: Counter[str] = field(default_factory=Counter)  # of files, by what became of them
     remarks: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # the reasons, by location

@@ -1,6 +1,5 @@
 """One owner's archive in the store."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,7 +15,7 @@ _POSTGRES_LOCK = 0x41726368
 
 
 @dataclass(frozen=True)
-class Archive:
+class Tenant:
     engine: sa.Engine
     owner: str
 
@@ -45,8 +44,3 @@ def take_turn(connection: sa.Connection) -> None:
 def starts_with(source: sa.ColumnElement[bytes], prefix: str) -> sa.ColumnElement[bool]:
     encoded = os.fsencode(prefix)
     return sa.func.substr(source, 1, len(encoded), type_=sa.LargeBinary) == encoded
-
-
-def key_of(*parts: str) -> str:
-    """Stands for its parts in an index, where a long path would not fit."""
-    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]

@@ -19,6 +19,7 @@ _COMMANDS = {
     "search": "earmark.cli.commands.search:search",
     "report": "earmark.cli.commands.report:report",
     "export": "earmark.cli.commands.export:export",
+    "corrections": "earmark.cli.commands.corrections:corrections",
     "forget": "earmark.cli.commands.forget:forget",
     "serve": "earmark.cli.commands.serve:serve",
     "worker": "earmark.cli.commands.serve:worker",

@@ -1,17 +1,11 @@
 """What the archive's commands share."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
+from earmark.archive.archive import Archive
 from earmark.archive.schemas import Filters
-from earmark.archive.tenant import Archive
-from earmark.errors import InvalidOptionError
-from earmark.settings import NO_KEY, Settings, owner_of_key, read_settings
-from earmark.store.database import open_database
 
 
 def described(query: type[Filters], name: str, metavar: str | None = None) -> Any:
@@ -23,6 +17,7 @@ def described(query: type[Filters], name: str, metavar: str | None = None) -> An
 AtLeast = Annotated[list[str] | None, described(Filters, "min", "LABEL:AMOUNT")]
 AtMost = Annotated[list[str] | None, described(Filters, "max", "LABEL:AMOUNT")]
 Name = Annotated[str | None, described(Filters, "name", "GLOB")]
+Text = Annotated[str | None, described(Filters, "text")]
 Corrected = Annotated[
     bool | None,
     typer.Option("--corrected/--uncorrected", help=Filters.model_fields["corrected"].description),
@@ -35,15 +30,10 @@ Key = Annotated[
 ]
 
 
-@contextmanager
-def opened_archive(key: str | None, settings: Settings | None = None) -> Iterator[Archive]:
-    settings = settings or read_settings()
-    keys = [known.get_secret_value() for known in settings.api_keys]
-    if key and keys and key not in keys:
-        raise InvalidOptionError("--key is none of EARMARK_API_KEYS. Check how it is spelt.")
-    url = settings.database_url and settings.database_url.get_secret_value()
-    engine = open_database(url or None, settings.data_dir)
-    try:
-        yield Archive(engine, owner_of_key(os.fsencode(key)) if key else NO_KEY)
-    finally:
-        engine.dispose()
+def why_nothing(archive: Archive) -> str:
+    if archive.search(limit=1):
+        return "Nothing matches."
+    return (
+        "This archive is empty. Fill it with `earmark index FOLDER`. "
+        "If it should not be, check EARMARK_DATA_DIR and --key."
+    )

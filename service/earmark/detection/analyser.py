@@ -8,16 +8,18 @@ from typing import BinaryIO
 
 import numpy as np
 
+from earmark.arrays import TimedArray
 from earmark.audio.file_source import FileSource
 from earmark.audio.source import Source
 from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle, ModelEntry
+from earmark.detection.findings import FINGERPRINT, PEAKS, Findings, scores_name
 from earmark.detection.graph import Graph, load_graph
 from earmark.detection.live_graph import LiveGraph, load_live_graph
 from earmark.detection.peaks import PeakCollector
 from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
 from earmark.detection.plan import plan_models
-from earmark.detection.segments import in_order, rounded_scores, totals_of
+from earmark.detection.segments import in_order, thousandths, totals_of
 from earmark.options import Options
 from earmark.results import (
     Analysis,
@@ -25,7 +27,6 @@ from earmark.results import (
     ModelResult,
     ModelTiming,
     Notice,
-    Scores,
     Segment,
     Timing,
 )
@@ -89,16 +90,23 @@ class Analyser:
         return self.analyse(recording, name=name, options=options)
 
     def analyse(self, source: Source, *, name: str, options: Options) -> Analysis:
+        return self.find(source, name=name, options=options).listed()
+
+    def find(self, source: Source, *, name: str, options: Options, keep: bool = False) -> Findings:
+        """With `keep`, it has all the arrays that the archive holds of a recording."""
+        options = options.changed(scores=True, peaks=True) if keep else options
         pipeline = self.pipeline(options)
+        features = next(iter(pipeline.features.values()))
+        features.fingerprint = [] if keep else None
         started = time.perf_counter()
         segments: list[list[Segment]] = [[] for _ in pipeline.runs]
         peaks = PeakCollector() if options.peaks else None
         for block, last in pipeline.stopwatch.decoding(source.blocks()):
             if peaks:
                 peaks.push(block)
-            for found, events in zip(segments, pipeline.push(block, last=last), strict=True):
-                found.extend(event for event in events if isinstance(event, Segment))
-        return report(
+            for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
+                own.extend(event for event in events if isinstance(event, Segment))
+        found = report(
             pipeline,
             segments,
             options,
@@ -108,6 +116,10 @@ class Analyser:
             bundle=self.bundle,
             total_s=time.perf_counter() - started,
         )
+        if not features.fingerprint:
+            return found
+        fingerprint = TimedArray(options.start, STEP_SECONDS, np.concatenate(features.fingerprint))
+        return Findings(found.analysis, {**found.arrays, FINGERPRINT: fingerprint})
 
 
 def report(
@@ -120,12 +132,18 @@ def report(
     peaks: PeakCollector | None,
     bundle: Bundle,
     total_s: float,
-) -> Analysis:
+) -> Findings:
     """`segments` holds those of each of the pipeline's runs."""
-    return Analysis(
+    arrays = {PEAKS: peaks.finish(options.start)} if peaks else {}
+    for run in pipeline.runs if options.scores else ():
+        entry = run.plan.entry
+        columns = [entry.labels.index(label) for label in run.plan.rules]
+        values = thousandths(np.concatenate(run.scores)[:, columns]).astype(np.uint16)
+        arrays[scores_name(entry.name)] = TimedArray(options.start, STEP_SECONDS, values)
+    analysis = Analysis(
         audio=audio,
         results=[
-            _result(run, found, pipeline, options)
+            _result(run, found, pipeline)
             for run, found in zip(pipeline.runs, segments, strict=True)
         ],
         timing=Timing(
@@ -135,20 +153,13 @@ def report(
         ),
         warnings=warnings,
         bundle=bundle.id,
-        peaks=peaks.finish() if peaks else None,
     )
+    return Findings(analysis, arrays)
 
 
-def _result(
-    run: ModelRun, segments: list[Segment], pipeline: Pipeline, options: Options
-) -> ModelResult:
+def _result(run: ModelRun, segments: list[Segment], pipeline: Pipeline) -> ModelResult:
     entry, labels = run.plan.entry, run.plan.rules
     cost_s = pipeline.stopwatch.seconds["features"] + sum(run.stopwatch.seconds.values())
-    scores = None
-    if options.scores:
-        columns = dict(zip(entry.labels, rounded_scores(np.concatenate(run.scores)).T, strict=True))
-        values = {label: columns[label].tolist() for label in labels}
-        scores = Scores(start=options.start, hop=STEP_SECONDS, values=values)
     return ModelResult(
         model=entry.name,
         segments=in_order(segments),
@@ -158,5 +169,4 @@ def _result(
             segmentation_ms=run.stopwatch.ms("segmentation"),
             times_real_time=round(pipeline.duration_s / cost_s, 1),
         ),
-        scores=scores,
     )

@@ -125,4 +125,4 @@ def join_parts(
         peaks=peaks if options.peaks else None,
         bundle=analyser.bundle,
         total_s=total_s,
-    )
+    ).listed()

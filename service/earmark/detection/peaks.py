@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from earmark.arrays import Floats
+from earmark.arrays import Floats, TimedArray
 from earmark.clock import FRAME_SAMPLES, SAMPLE_RATE
-from earmark.results import Peaks
 
 _MOST_PEAKS = 120_000
 
@@ -25,9 +24,10 @@ class PeakCollector:
         self._peaks += later._peaks
         self._rest = later._rest
 
-    def finish(self) -> Peaks:
+    def finish(self, start_s: float) -> TimedArray:
+        """In hundredths of the loudest."""
         peaks = np.concatenate([*self._peaks, [self._rest.max(initial=0)]])
         merged = -(-len(peaks) // _MOST_PEAKS)
         peaks = np.maximum.reduceat(peaks, np.arange(0, len(peaks), merged)).astype(np.float64)
-        values = (peaks / max(peaks.max(), 1e-9)).round(2).tolist()
-        return Peaks(hop=merged * FRAME_SAMPLES / SAMPLE_RATE, values=values)
+        values = np.rint(peaks / max(peaks.max(), 1e-9) * 100).astype(np.uint8)
+        return TimedArray(start_s, merged * FRAME_SAMPLES / SAMPLE_RATE, values[:, None])

@@ -66,6 +66,18 @@ def shapes_of(labels: Sequence[str], options: Options) -> dict[str, Shape]:
     return {label: Shape(pads.get(label, 0.0), limits.get(label)) for label in labels}
 
 
+def check_labels(options: Options, known: Sequence[str]) -> None:
+    numbers = (
+        options.threshold,
+        options.min_duration,
+        options.min_gap,
+        options.pad,
+        options.max_segment,
+    )
+    for name in [*options.label, *(n.label for own in numbers for n in own if n.label)]:
+        find_name("label", name, known)
+
+
 def find_name(what: str, name: str, known: Sequence[str]) -> str:
     for candidate in known:
         if candidate.casefold() == name.strip().casefold():

@@ -44,10 +44,10 @@ def runs_of(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
 
 def rounded_scores(scores: Floats) -> NDArray[np.float64]:
     """The scores as segments see them: whole thousandths, so that every sum is exact."""
-    return _thousandths(scores) / SCORE_SCALE
+    return thousandths(scores) / SCORE_SCALE
 
 
-def _thousandths(scores: Floats) -> NDArray[np.int64]:
+def thousandths(scores: Floats) -> NDArray[np.int64]:
     # Never quite 1, so that a threshold of 1 finds nothing.
     return np.rint(scores * SCORE_SCALE).clip(0, SCORE_SCALE - 1).astype(np.int64)
 
@@ -95,7 +95,7 @@ class Segmenter:
                 np.concatenate([np.array(self._waiting, np.float32), scores]),
                 [],
             )
-        exact = _thousandths(scores)
+        exact = thousandths(scores)
         events = self._find(exact, duration_s)
         if self._shaper:
             self._shaper.hear(exact)

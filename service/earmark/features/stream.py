@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.arrays import Floats
 from earmark.clock import STEP_FRAMES, STEP_SAMPLES
 from earmark.features import FeatureKind
+from earmark.features.fingerprint import fingerprint_of
 from earmark.features.level import PeakFollower, relative_to
 from earmark.features.spectrum import (
     MARGIN_SAMPLES,
@@ -30,6 +32,7 @@ class FeatureStream:
     """Computes the kinds asked for, and shares the spectrum between them."""
 
     def __init__(self, kinds: Collection[FeatureKind], *, batch_steps: int) -> None:
+        self.fingerprint: list[NDArray[np.uint8]] | None = None  # a list here collects it
         self._kinds = kinds
         self._pending: Floats = np.zeros(MARGIN_SAMPLES, np.float32)
         self._peak = PeakFollower()
@@ -80,6 +83,8 @@ class FeatureStream:
         for number, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
             own = slice(number * frames, (number + 1) * frames)
             stream._log_mels.append(bands[own].reshape(-1, STEP_FRAMES, MEL_BANDS))
+            if stream.fingerprint is not None:
+                stream.fingerprint.append(fingerprint_of(power[own]))
             if "summary" in stream._kinds:
                 inner = chunk[MARGIN_SAMPLES:-MARGIN_SAMPLES]
                 stream._traits.append(frame_traits(inner, power[own], bands[own], reference[own]))

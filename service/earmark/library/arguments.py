@@ -18,7 +18,7 @@ def options_from(**arguments: Any) -> Options:
     for name, given in arguments.items():
         if name in ("model", "label") and isinstance(given, str):
             arguments[name] = [given]
-        elif name in _PER_LABEL and given is not None:
+        elif name in _PER_LABEL and not isinstance(given, list | None):
             pairs = given.items() if isinstance(given, Mapping) else [(None, given)]
             arguments[name] = [_per_label(name, label, value) for label, value in pairs]
     return Options.checked(**arguments)

@@ -49,3 +49,17 @@ def numbered(name: str, first: int = 2) -> Iterator[str]:
     """`show (2).wav`, `show (3).wav` and so on."""
     stem, suffix = posixpath.splitext(name)
     return (f"{stem} ({number}){suffix}" for number in itertools.count(first))
+
+
+def told_apart(namesakes: Sequence[tuple[str, str, str | None]]) -> list[str]:
+    """Names for recordings that share one, each given as its id, name and path, the oldest first.
+
+    Files in different places gain a folder, and may then need more. Others gain their id.
+    """
+    names = [name for _, name, _ in namesakes]
+    if len({path for _, _, path in namesakes if path}) > 1:
+        grown = [(path and with_parent(name, path)) or name for _, name, path in namesakes]
+        if grown != names:
+            return grown
+    stem, suffix = posixpath.splitext(names[0])
+    return [names[0], *(f"{stem} ({own_id[:8]}){suffix}" for own_id, _, _ in namesakes[1:])]

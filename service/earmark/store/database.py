@@ -13,7 +13,7 @@ from earmark.errors import DiskFullError, StoreError
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
-FORMAT = "2"
+FORMAT = "3"
 SQLITE_FILE = "batches.sqlite"
 _FORMAT_TABLE = "earmark_format"
 _MIGRATION_LOCK = 0x4561726D

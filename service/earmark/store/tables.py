@@ -46,12 +46,35 @@ items = sa.Table(
     sa.Index("earmark_items_by_turn", "state", "turn"),
 )
 
+# `store/encoding.py` describes the document and the arrays' data.
+analyses = sa.Table(
+    "earmark_analyses",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("document", sa.LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# Scores, peaks and the like, a row for each chunk of time.
+arrays = sa.Table(
+    "earmark_arrays",
+    metadata,
+    sa.Column("analysis", sa.ForeignKey(analyses.c.number, ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("start", sa.Double, primary_key=True),
+    sa.Column("end", sa.Double, nullable=False),
+    sa.Column("hop", sa.Double, nullable=False),
+    sa.Column("dtype", sa.Text, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
 results = sa.Table(
     "earmark_results",
     metadata,
     sa.Column("batch_id", sa.Text, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("analysis", sa.Text, nullable=False),
+    sa.Column("analysis", sa.ForeignKey(analyses.c.number), nullable=False, index=True),
 )
 
 workers = sa.Table(
@@ -108,13 +131,18 @@ recordings = sa.Table(
     sa.Column("modified_at", sa.Double, nullable=False),
     sa.Column("content_hash", sa.Text, nullable=False),
     sa.Column("bundle", sa.Text, nullable=False),
-    sa.Column("standard", sa.Boolean, nullable=False),  # the best model, under its own rules
+    sa.Column("standard", sa.Boolean, nullable=False),  # as `index` analyses today
     sa.Column("revision", sa.Text, nullable=False),
     sa.Column("corrected", sa.Boolean, nullable=False),
     sa.Column("duration_ms", sa.BigInteger, nullable=False),
     sa.Column("longest_ms", sa.BigInteger, nullable=False),  # its longest segment
     sa.Column("music_under_speech_ms", sa.BigInteger, nullable=False),
     sa.Column("totals", sa.Text, nullable=False),  # JSON: seconds per label, with corrections
+    sa.Column("name_key", sa.Text, nullable=False, server_default=""),  # a hash of owner and name
+    sa.Column("track", sa.Text, nullable=False, server_default=""),  # that of `index --track`
+    # Only batches know its source, so it plays only while that lies under EARMARK_SOURCES.
+    sa.Column("gated", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("earmark_recordings_by_name", "name_key"),
     sa.Index("earmark_recordings_by_id", "id", unique=True),
     sa.Index("earmark_recordings_by_identity", "identity", unique=True),
     sa.Index("earmark_recordings_by_content", "content_hash"),
@@ -132,27 +160,71 @@ label_totals = sa.Table(
     sqlite_with_rowid=False,
 )
 
-# `store/encoding.py` describes these columns. Only `segments` follows the corrections.
-analyses = sa.Table(
-    "earmark_analyses",
+# What a recording holds. `segments` and `corrections` follow from its analysis and its pieces.
+contents = sa.Table(
+    "earmark_contents",
     metadata,
     _part_of_recording(),
+    sa.Column("analysis", sa.ForeignKey(analyses.c.number), nullable=False, index=True),
+    sa.Column("subject", sa.Text, nullable=False, index=True),  # a hash of owner, content and part
     sa.Column("segments", sa.LargeBinary, nullable=False),
-    sa.Column("document", sa.LargeBinary, nullable=False),
-    sa.Column("scores", sa.LargeBinary, nullable=False),
-    sa.Column("peaks", sa.LargeBinary, nullable=False),
+    sa.Column("corrections", sa.LargeBinary),
 )
 
-# Corrections without a recording wait for a file with their content to come back.
-corrections = sa.Table(
-    "earmark_corrections",
+# Every save of corrections. It outlasts its recording, and keeps the analysis of its sound.
+revisions = sa.Table(
+    "earmark_revisions",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("recording", sa.Integer, sa.ForeignKey("earmark_recordings.number")),
-    sa.Column("subject", sa.Text, nullable=False),  # a hash of the owner, content and part
-    sa.Column("document", sa.Text, nullable=False),
-    sa.Index("earmark_corrections_by_recording", "recording", unique=True),
-    sa.Index("earmark_corrections_by_subject", "subject"),
+    sa.Column("id", sa.Text, nullable=False, index=True, unique=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("recording_id", sa.Text, nullable=False, index=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False, index=True),
+    sa.Column("analysis", sa.ForeignKey(analyses.c.number), index=True),  # format 2 kept none
+    sa.Column("saved_at", sa.Double),  # nor this
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("totals", sa.Text, nullable=False),
+    sa.Column("document", sa.LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# Where each stretch of a revision applies. `archive/corrections/pieces.py` describes them.
+pieces = sa.Table(
+    "earmark_pieces",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column(
+        "revision",
+        sa.ForeignKey(revisions.c.number, ondelete="CASCADE"),
+        nullable=False,
+        index=True,
+    ),
+    sa.Column("home", sa.Text, nullable=False, index=True),
+    sa.Column("start", sa.Double, nullable=False),
+    sa.Column("end", sa.Double, nullable=False),
+    sa.Column("offset", sa.Double),
+    sa.Column("spare", sa.Boolean, nullable=False),
+    sa.Column("compared", sa.Integer, nullable=False),
+)
+
+# The recordings, by id, whose corrections a recording has taken over. Their history is its own.
+ancestors = sa.Table(
+    "earmark_ancestors",
+    metadata,
+    sa.Column("heir", sa.Text, primary_key=True),
+    sa.Column("ancestor", sa.Text, primary_key=True, index=True),
+)
+
+# The flags that an index was given for a file or folder, which hold for later ones too.
+source_settings = sa.Table(
+    "earmark_source_settings",
+    metadata,
+    sa.Column("identity", sa.Text, primary_key=True),  # a hash of the owner and the source
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("source", sa.LargeBinary, nullable=False),
+    sa.Column("settings", sa.Text, nullable=False),  # JSON
 )
 
 # Files that hold no usable sound, so that an index need not open them again.

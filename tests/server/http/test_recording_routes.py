@@ -6,7 +6,7 @@ import httpx
 import numpy as np
 import pytest
 
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
 from earmark.exports import Format
 from earmark.settings import NO_KEY, owner_of_key
 from earmark.store.database import open_database
@@ -28,7 +28,7 @@ def keyed(tmp_path_factory):
 def collection(keyed, index_pool, tmp_path):
     """Indexed while the server runs, under its client's key."""
     engine = open_database(None, keyed.folder / "data")
-    yield Collection(Archive(engine, owner_of_key(b"ours")), index_pool, tmp_path.resolve())
+    yield Collection(Tenant(engine, owner_of_key(b"ours")), index_pool, tmp_path.resolve())
     for recording in keyed.http.get("/v1/recordings").json()["recordings"]:
         keyed.http.delete(f"/v1/recordings/{recording['id']}")
     engine.dispose()
@@ -73,7 +73,7 @@ def test_a_recording_reads_as_a_direct_request_does_in_any_format(keyed, url):
         stored = keyed.http.get(url, params=rules | {"format": format})
         direct = keyed.detect(sound(0, 40), "talk.wav", format=format, **rules)
         assert (stored.status_code, stored.text) == (200, direct.text), format
-    assert_problem(keyed.http.get(f"{url}?start=1"), 422, "invalid_option", "start")
+    assert_problem(keyed.http.get(f"{url}?track=1"), 422, "invalid_option", "track")
 
 
 def test_a_correction_needs_the_present_etag(keyed, collection, url):
@@ -88,7 +88,8 @@ def test_a_correction_needs_the_present_etag(keyed, collection, url):
         assert_problem(reply, 412, "stale", "Read it again")
     assert spans(saved) == spans(keyed.http.get(url)) == CLAPPING
     assert spans(keyed.http.get(f"{url}?corrections=false")) == spans(before)
-    again = put(keyed, url, f'"other", W/{saved.headers["etag"]}')
+    behind_a_proxy = saved.headers["etag"][:-1] + '-gzip"'
+    again = put(keyed, url, f'"other", W/{behind_a_proxy}', [])
     collection.add({"talk.wav": sound(0, 41)}).index()
     assert_problem(put(keyed, url, again.headers["etag"]), 412, "stale")
 
@@ -99,7 +100,7 @@ def test_a_correction_needs_the_present_etag(keyed, collection, url):
         ({"end": 0.5}, "end after it starts"),
         ({"start": -1}, "between 0 and 40"),
         ({"end": 50}, "between 0 and 40"),
-        ({"label": "jingle"}, "no label 'jingle'"),
+        ({"label": " "}, "is no label"),
         ({"confidence": 2}, "confidence"),
     ],
 )
@@ -125,7 +126,7 @@ def test_audio_is_exact_and_only_ever_the_content_that_was_analysed(keyed, colle
 
 
 def test_a_recording_is_visible_only_to_its_key(keyed, collection, url):
-    unowned = Archive(collection.archive.engine, NO_KEY)
+    unowned = Tenant(collection.tenant.engine, NO_KEY)
     Collection(unowned, collection.pool, collection / "more").add({"a.wav": 1}).index()
     assert len(keyed.http.get("/v1/recordings").json()["recordings"]) == 1
     headers = {"X-API-Key": "theirs", "If-Match": "*"}

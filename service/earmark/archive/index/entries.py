@@ -4,34 +4,44 @@ import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
+import numpy as np
 import sqlalchemy as sa
 
 from earmark.archive import changes
 from earmark.archive.changes import derive
-from earmark.archive.corrections import sounds_alike
+from earmark.archive.corrections import pieces
+from earmark.archive.corrections.alignment import ARRAYS, is_identical
+from earmark.archive.corrections.heirs import reclaim
 from earmark.archive.index.moves import Moves
-from earmark.archive.tenant import WHOLE, Archive, key_of, take_turn
+from earmark.archive.index.names import keep_apart, name_columns
+from earmark.archive.schemas import Change, Kept
+from earmark.archive.tenant import WHOLE, Tenant, take_turn
 from earmark.detection.bundle import Manifest
+from earmark.detection.findings import Findings, scores_name
+from earmark.detection.plan import plan_models
+from earmark.detection.segments import find_segments, in_order, totals_of
+from earmark.detection.shaper import SCORE_SCALE
 from earmark.options import Options
 from earmark.results import Analysis
-from earmark.sources.names import folded
 from earmark.sources.origins import Origin
-from earmark.store.encoding import Packed, pack, unpack_document, unpack_peaks
-from earmark.store.tables import analyses, label_totals, recordings
+from earmark.store.analyses import add_analyses, read_arrays, release
+from earmark.store.encoding import Document, Packed, pack
+from earmark.store.keys import key_of
+from earmark.store.tables import contents, label_totals, recordings, revisions
 
 # A batch's item looks for its old location among this many equal files, the corrected ones first.
 _MOST_TWINS = 32
-_BY_IDENTITY = sa.select(recordings).where(recordings.c.identity == sa.bindparam("identity"))
+_BY_IDENTITY = changes.ROWS.where(recordings.c.identity == sa.bindparam("identity"))
 
 
-class Change(StrEnum):
-    NEW = "new"
-    CHANGED = "changed"
-    REANALYSED = "analysed again"
-    MOVED = "moved"
-    NONE = "unchanged"
+@dataclass(frozen=True)
+class Result:
+    """One model's analysis, as a recording holds it."""
+
+    analysis: Analysis
+    packed: Packed
+    standard: bool  # by the bundle's best model, under its own rules
 
 
 @dataclass(frozen=True)
@@ -40,8 +50,10 @@ class Entry:
     name: str
     part: str
     origin: Origin
-    packed: Packed
+    result: Result
     moved_from: str | None  # the identity of a recording whose file this was
+    track: str = ""
+    gated: bool = False
 
     @property
     def identity(self) -> str:
@@ -54,33 +66,39 @@ class Entry:
         return changes.subject_of(self.owner, self.origin.content_hash, self.part)
 
 
-@dataclass(frozen=True)
-class Kept:
-    id: str
-    change: Change
-    corrections_set_aside: bool = False
-
-
-def options_to_keep(options: Options) -> Options:
-    return options.model_copy(update={"scores": True, "peaks": True})
+def result_of(findings: Findings, options: Options, manifest: Manifest) -> Result:
+    """The best of its models."""
+    plan, best = plan_models(manifest, options)[0], manifest.models[0]
+    (result, *others), audio = findings.analysis.results, findings.analysis.audio
+    if options.pad or options.max_segment:  # they belong to an export, and would bend the totals
+        scores = findings.arrays[scores_name(result.model)].values.T / np.float32(SCORE_SCALE)
+        segments = in_order(
+            segment
+            for row, (label, rule) in zip(scores, plan.rules.items(), strict=True)
+            for segment in find_segments(
+                row, label, rule, duration_s=audio.duration, start_s=audio.start
+            )
+        )
+        totals = totals_of(segments, plan.rules)
+        result = result.model_copy(update={"segments": segments, "totals": totals})
+    analysis = findings.analysis.model_copy(update={"results": [result]})
+    unwanted = {scores_name(other.model) for other in others}
+    arrays = {name: array for name, array in findings.arrays.items() if name not in unwanted}
+    packed = pack(Document(analysis=analysis, rules=plan.rules), arrays)
+    return Result(analysis, packed, plan.entry == best and plan.rules == best.rules)
 
 
 def prepare(
-    engine: sa.Engine,
-    owner: str,
-    origin: Origin,
-    analysis: Analysis,
-    options: Options,
-    manifest: Manifest,
+    tenant: Tenant, origin: Origin, findings: Findings, options: Options, manifest: Manifest
 ) -> Entry:
-    """The slow half of keeping a result, which belongs outside any transaction."""
+    """The slow half of keeping a batch's result, which belongs outside any transaction."""
     chosen = options.model_dump_json(
         include={"start", "end", "track", "channel"}, exclude_defaults=True
     )
-    part = WHOLE if chosen == "{}" else chosen
-    moved_from = Moves(Archive(engine, owner), part, most_twins=_MOST_TWINS).claim(origin)
-    packed = pack(analysis, options, manifest)
-    return Entry(owner, analysis.audio.name, part, origin, packed, moved_from)
+    part, name = WHOLE if chosen == "{}" else chosen, findings.analysis.audio.name
+    moved_from = Moves(tenant, part, most_twins=_MOST_TWINS).claim(origin)
+    result = result_of(findings, options, manifest)
+    return Entry(tenant.owner, name, part, origin, result, moved_from, gated=True)
 
 
 def keep(connection: sa.Connection, entry: Entry) -> Kept:
@@ -88,7 +106,7 @@ def keep(connection: sa.Connection, entry: Entry) -> Kept:
 
 
 def keep_all(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
-    """Each entry is of another source. New ones go in together, which is far quicker."""
+    """Entries are of one owner and of different sources. New ones go in together, for speed."""
     take_turn(connection)
     identities = [entry.identity for entry in entries]
     query = sa.select(recordings.c.identity).where(recordings.c.identity.in_(identities))
@@ -100,6 +118,8 @@ def keep_all(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
             new[identity] = entry
     if new:
         kept |= zip(new, _insert(connection, list(new.values())), strict=True)
+    if entries:
+        keep_apart(connection, entries[0].owner, [entry.name for entry in entries])
     return [kept[identity] for identity in identities]
 
 
@@ -109,77 +129,79 @@ def _keep_familiar(connection: sa.Connection, entry: Entry) -> Kept:
     if entry.moved_from and not (here and here.content_hash == content_hash):
         before = connection.execute(_BY_IDENTITY, {"identity": entry.moved_from}).first()
         if before and before.content_hash == content_hash:
-            if here:  # the move overwrote it
-                changes.remove(connection, here.number)
-            _update(connection, before, entry)
-            return Kept(before.id, Change.MOVED, bool(here and here.corrected))
+            overwritten = here is not None and changes.remove(connection, here)
+            set_aside = _update(connection, before, entry).set_aside
+            return Kept(
+                before.id, Change.MOVED, set_aside, here.id if here and overwritten else None
+            )
     return _update(connection, here, entry) if here else _insert(connection, [entry])[0]
 
 
 def _insert(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
     by_id = {secrets.token_hex(16): entry for entry in entries}
-    derived = {
-        own_id: derive(unpack_document(entry.packed.document).analysis, None)
-        for own_id, entry in by_id.items()
-    }
+    derived = {own_id: derive(entry.result.analysis, None) for own_id, entry in by_id.items()}
+    packed = [entry.result.packed for entry in entries]
+    analysed = dict(zip(by_id, add_analyses(connection, packed), strict=True))
     rows = [
-        {"id": own_id, "owner": entry.owner, "part": entry.part}
-        | _name_columns(entry)
+        {"id": own_id, "owner": entry.owner, "part": entry.part, "gated": entry.gated}
+        | _place_columns(entry)
         | _origin_columns(entry)
         | derived[own_id].recording
         for own_id, entry in by_id.items()
     ]
     inserted = recordings.insert().returning(recordings.c.id, recordings.c.number)
-    results, totals, subjects = [], [], {}
+    held, totals = [], []
     for own_id, number in connection.execute(inserted, rows):
-        key, entry = {"recording": number}, by_id[own_id]
-        results.append(key | _blobs(entry.packed) | {"segments": derived[own_id].segments})
-        totals += [key | total for total in derived[own_id].label_totals]
-        subjects[number] = entry.subject
-    connection.execute(analyses.insert(), results)
+        key, own = {"recording": number}, derived[own_id]
+        held.append(
+            key | own.contents | {"analysis": analysed[own_id], "subject": by_id[own_id].subject}
+        )
+        totals += [key | total for total in own.label_totals]
+    connection.execute(contents.insert(), held)
     connection.execute(label_totals.insert(), totals)
-    for number in changes.claim_corrections(connection, subjects):
-        changes.refresh(connection, number)
+    files = {own_id: entry.subject for own_id, entry in by_id.items() if entry.origin.location}
+    for own_id in reclaim(connection, entries[0].owner, files):
+        changes.refresh(connection, own_id)
     return [Kept(own_id, Change.NEW) for own_id in by_id]
 
 
 def _update(connection: sa.Connection, row: changes.Row, entry: Entry) -> Kept:
-    packed, changed = entry.packed, row.content_hash != entry.origin.content_hash
-    set_aside = changed and row.corrected and not _sounds_the_same(connection, row, packed)
-    if set_aside:
-        changes.set_corrections_aside(connection, row)
-    columns = _origin_columns(entry) | (
-        _name_columns(entry) if row.identity != entry.identity else {}
-    )
+    result, changed = entry.result, row.content_hash != entry.origin.content_hash
+    columns = _origin_columns(entry) | {"gated": row.gated and entry.gated}
+    if row.identity != entry.identity:
+        columns |= _place_columns(entry)
     connection.execute(recordings.update().where(recordings.c.number == row.number), columns)
-    if not changed and row.bundle == packed.bundle and row.standard and packed.standard:
+    alike = row.bundle == result.analysis.bundle and row.track == entry.track
+    if not changed and alike and row.standard and result.standard:
         return Kept(row.id, Change.NONE)
-    connection.execute(analyses.update().where(analyses.c.recording == row.number), _blobs(packed))
-    if changed and row.corrected and not set_aside:
-        changes.retitle_corrections(connection, row.number, entry.subject)
-    elif changed:
-        changes.claim_corrections(connection, {row.number: entry.subject})
-    changes.refresh(connection, row.number)
+    (number,) = add_analyses(connection, [result.packed])
+    held = {"analysis": number, "subject": entry.subject}
+    connection.execute(contents.update().where(contents.c.recording == row.number), held)
+    set_aside = _carry_corrections(connection, row, number, entry.subject)
+    release(connection, [row.analysis])
+    if changed and entry.origin.location:
+        reclaim(connection, entry.owner, {row.id: entry.subject})
+    changes.refresh(connection, row.id)
     return Kept(row.id, Change.CHANGED if changed else Change.REANALYSED, set_aside)
 
 
-def _sounds_the_same(connection: sa.Connection, row: changes.Row, packed: Packed) -> bool:
-    query = sa.select(analyses.c.document, analyses.c.peaks)
-    stored = connection.execute(query.where(analyses.c.recording == row.number)).one()
-    return sounds_alike(
-        unpack_peaks(stored.peaks, unpack_document(stored.document)),
-        unpack_peaks(packed.peaks, unpack_document(packed.document)),
-    )
+def _carry_corrections(
+    connection: sa.Connection, row: changes.Row, analysis: int, subject: str
+) -> bool:
+    """To a new analysis. Even of the same file, it may be of another track or clock."""
+    if not pieces.at_home(connection, row.id):
+        return False
+    old, new = (read_arrays(connection, number, ARRAYS) for number in (row.analysis, analysis))
+    if is_identical(old, new):  # the old one need not be kept, and may lack a fingerprint
+        own = revisions.update().where(revisions.c.analysis == row.analysis)
+        connection.execute(own, {"analysis": analysis})
+    return pieces.follow(connection, row.id, new, subject)
 
 
-def _name_columns(entry: Entry) -> dict[str, object]:
+def _place_columns(entry: Entry) -> dict[str, object]:
     location = entry.origin.location
-    return {
-        "identity": entry.identity,
-        "source": None if location is None else os.fsencode(location),
-        "name": entry.name,
-        "folded_name": folded(entry.name),
-    }
+    source = None if location is None else os.fsencode(location)
+    return {"identity": entry.identity, "source": source} | name_columns(entry.owner, entry.name)
 
 
 def _origin_columns(entry: Entry) -> dict[str, object]:
@@ -189,10 +211,7 @@ def _origin_columns(entry: Entry) -> dict[str, object]:
         "trail": origin.trail,
         "modified_at": origin.modified_at,
         "content_hash": origin.content_hash,
-        "bundle": entry.packed.bundle,
-        "standard": entry.packed.standard,
+        "bundle": entry.result.analysis.bundle,
+        "standard": entry.result.standard,
+        "track": entry.track,
     }
-
-
-def _blobs(packed: Packed) -> dict[str, object]:
-    return {"document": packed.document, "scores": packed.scores, "peaks": packed.peaks}

@@ -11,25 +11,30 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from earmark.archive.index.entries import Entry, Kept, keep_all, options_to_keep
+from earmark.archive.index.entries import Entry, Result, keep_all, result_of
 from earmark.archive.index.moves import Moves
 from earmark.archive.index.scan import Survey
-from earmark.archive.tenant import WHOLE, Archive, key_of
+from earmark.archive.schemas import Kept
+from earmark.archive.tenant import WHOLE, Tenant
 from earmark.errors import (
     NotAudioError,
     UndecodableError,
     UnreadableFileError,
 )
 from earmark.options import Options
+from earmark.processes.findings_job import FindingsJob
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.runner import outcome_of
+from earmark.results import Notice
 from earmark.sources.files import display_name, open_file
 from earmark.sources.locations import local_path
 from earmark.sources.mounts import Disks
 from earmark.sources.origins import origin_of, stamp_of
-from earmark.store.encoding import Packed, PackingJob
-from earmark.store.tables import analyses, recordings, rejects
+from earmark.store.analyses import read_chunks
+from earmark.store.encoding import Packed, unpack_document
+from earmark.store.keys import key_of
+from earmark.store.tables import analyses, contents, recordings, rejects
 
 # Results are stored together, this often. A kill loses at most that much finished work.
 _COMMIT_EVERY_S = 0.5
@@ -42,33 +47,39 @@ class Failed:
     lasting: bool  # the content is at fault, so later runs need not try
 
 
+@dataclass(frozen=True)
+class Done:
+    kept: Kept
+    warnings: list[Notice]
+
+
 class Indexer:
     def __init__(
-        self, archive: Archive, survey: Survey, pool: ProcessPool, *, max_duration_s: float
+        self, tenant: Tenant, survey: Survey, pool: ProcessPool, *, max_duration_s: float
     ) -> None:
-        self._archive = archive
+        self._tenant = tenant
         self._survey = survey
         self._pool = pool
         self._max_duration_s = max_duration_s
         best = pool.bundle.manifest.models[0].name
-        self._options = options_to_keep(Options(model=[best]))
+        self._options = Options.checked(model=[best], track=survey.track or None)
         self._disks = Disks()
-        self._moves = Moves(archive, WHOLE, present=survey.listing.files)
+        self._moves = Moves(tenant, WHOLE, present=survey.listing.files)
         self._stopping = threading.Event()
         # Content that is not among these needs no look at the store, which would slow short files.
-        with archive.reading() as connection:
-            hashes = sa.select(recordings.c.content_hash).where(archive.owned)
+        with tenant.reading() as connection:
+            hashes = sa.select(recordings.c.content_hash).where(tenant.owned)
             self._hashes = set(connection.scalars(hashes))
         self._analysis_of_twin = (
-            sa.select(analyses.c.document, analyses.c.scores, analyses.c.peaks)
-            .join(recordings)
-            .where(recordings.c.content_hash == sa.bindparam("content_hash"), archive.owned)
+            sa.select(analyses)
+            .select_from(analyses.join(contents).join(recordings))
+            .where(recordings.c.content_hash == sa.bindparam("content_hash"), tenant.owned)
             .where(recordings.c.bundle == pool.bundle.id, recordings.c.standard)
-            .where(recordings.c.part == WHOLE)
+            .where(recordings.c.part == WHOLE, recordings.c.track == survey.track)
             .limit(1)
         )
 
-    def run(self, *, jobs: int) -> Generator[tuple[str, Kept | Failed], None, None]:
+    def run(self, *, jobs: int) -> Generator[tuple[str, Done | Failed], None, None]:
         """Each location's outcome, once it is stored. A fault of the machine ends the run."""
         # More threads than children, so that the next files are fetched and hashed meanwhile.
         threads = ThreadPoolExecutor(2 * jobs)
@@ -109,7 +120,7 @@ class Indexer:
                 stamp, origin = stamp_of(file), origin_of(file, location, listed, self._disks)
             familiar = origin.content_hash in self._hashes
             stored = self._stored_analysis(origin.content_hash) if familiar else None
-            packed = stored or self._analyse(path, name)
+            result = stored or self._analyse(path, name)
             with open_file(path) as file:
                 if stamp_of(file) != stamp:  # the analysis may be of other content than the hash
                     raise UnreadableFileError(
@@ -117,30 +128,37 @@ class Indexer:
                     )
         self._hashes.add(origin.content_hash)
         moved_from = self._moves.claim(origin) if familiar else None
-        return Entry(self._archive.owner, name, WHOLE, origin, packed, moved_from)
+        return Entry(
+            self._tenant.owner, name, WHOLE, origin, result, moved_from, self._survey.track
+        )
 
-    def _stored_analysis(self, content_hash: str) -> Packed | None:
+    def _stored_analysis(self, content_hash: str) -> Result | None:
         """A file that was only moved, copied or touched needs no second analysis."""
-        with self._archive.reading() as connection:
+        with self._tenant.reading() as connection:
             row = connection.execute(self._analysis_of_twin, {"content_hash": content_hash}).first()
-        return row and Packed(self._pool.bundle.id, True, row.document, row.scores, row.peaks)
+            chunks = read_chunks(connection, row.number) if row else []
+        if not (row and chunks):  # it may have been replaced this moment
+            return None
+        return Result(unpack_document(row.document).analysis, Packed(row.document, chunks), True)
 
-    def _analyse(self, path: Path, name: str) -> Packed:
-        task = PackingJob(Job(name, self._options, self._max_duration_s))
+    def _analyse(self, path: Path, name: str) -> Result:
+        task = FindingsJob(Job(name, self._options, self._max_duration_s), keep=True)
         with self._pool.lease() as process:
-            return process.run(task, path, abandoned=self._stopping.is_set)
+            findings = process.run(task, path, abandoned=self._stopping.is_set)
+        return result_of(findings, self._options, self._pool.bundle.manifest)
 
-    def _store(self, outcomes: dict[str, Entry | Failed]) -> list[tuple[str, Kept | Failed]]:
+    def _store(self, outcomes: dict[str, Entry | Failed]) -> list[tuple[str, Done | Failed]]:
         if not outcomes:
             return []
         entries = {at: outcome for at, outcome in outcomes.items() if isinstance(outcome, Entry)}
         failed = {at: outcome for at, outcome in outcomes.items() if isinstance(outcome, Failed)}
-        with self._archive.writing() as connection:
+        with self._tenant.writing() as connection:
             kept = keep_all(connection, list(entries.values()))
             for location, failure in failed.items():
                 if failure.lasting:
                     self._reject(connection, location, failure.reason)
-        return [*zip(entries, kept, strict=True), *failed.items()]
+        warnings = (entry.result.analysis.warnings for entry in entries.values())
+        return [*zip(entries, map(Done, kept, warnings), strict=True), *failed.items()]
 
     def _reject(self, connection: sa.Connection, location: str, failure: str | None) -> None:
         identity, stamp = key_of(location), self._survey.listing.files[location].stamp
@@ -149,7 +167,7 @@ class Indexer:
             "identity": identity,
             "source": os.fsencode(location),
             "stamp": stamp,
-            "bundle": self._pool.bundle.id,
+            "bundle": self._pool.bundle.id + self._survey.track,
             "failure": failure,
         }
         connection.execute(rejects.insert(), row)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
 from earmark.errors import StoreError
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks, Presence
@@ -69,7 +69,7 @@ class Moves:
 
     def __init__(
         self,
-        archive: Archive,
+        tenant: Tenant,
         part: str,
         *,
         present: Container[str] = (),
@@ -78,12 +78,12 @@ class Moves:
         columns = recordings.c["identity", "source", "trail", "modified_at"]
         self._query = (
             sa.select(*columns)
-            .where(archive.owned, recordings.c.part == part, recordings.c.source.is_not(None))
+            .where(tenant.owned, recordings.c.part == part, recordings.c.source.is_not(None))
             .where(recordings.c.content_hash == sa.bindparam("content_hash"))
             .order_by(recordings.c.corrected.desc(), recordings.c.number)
             .limit(most_twins)
         )
-        self._archive = archive
+        self._tenant = tenant
         self._present = present
         self._disks = Disks()
         self._lock = threading.Lock()
@@ -98,7 +98,7 @@ class Moves:
             return twins.claim(origin.location, origin.modified_at)
 
     def _find_twins(self, origin: Origin) -> _Twins:
-        with self._archive.reading() as connection:
+        with self._tenant.reading() as connection:
             rows = connection.execute(self._query, {"content_hash": origin.content_hash}).all()
         found = []
         for row in rows:

@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
 from earmark.archive import changes
-from earmark.archive.index.scan import Survey
-from earmark.archive.tenant import WHOLE, Archive, starts_with
+from earmark.archive.tenant import WHOLE, Tenant, starts_with
+from earmark.sources.listing import Listing
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks, Presence
 from earmark.store.tables import recordings, rejects
@@ -20,24 +20,24 @@ _PER_COMMIT = 200
 
 @dataclass
 class Missing:
-    gone: list[str] = field(default_factory=list)  # the recordings' identities
+    gone: dict[str, str] = field(default_factory=dict)  # the recordings' ids, by identity
     in_doubt: Counter[str] = field(default_factory=Counter)  # how many, by source
 
 
-def find_missing(archive: Archive, survey: Survey) -> Missing:
-    """Call it after the survey's work, which has claimed the files that only moved."""
-    listing, missing, disks = survey.listing, Missing(), Disks()
-    unseen = survey.known - listing.files.keys()
+def find_missing(tenant: Tenant, listing: Listing, known: Set[str]) -> Missing:
+    """`known` is from before the run. Call it after, when files that moved have been claimed."""
+    missing, disks = Missing(), Disks()
+    unseen = known - listing.files.keys()
     if not any(folder in listing.roots for at in unseen for folder in _folders_above(at)):
         return missing
-    query = sa.select(recordings.c.identity, recordings.c.source, recordings.c.trail).where(
-        archive.owned, recordings.c.part == WHOLE, starts_with(recordings.c.source, listing.prefix)
+    query = sa.select(*recordings.c["id", "identity", "source", "trail"]).where(
+        tenant.owned, recordings.c.part == WHOLE, starts_with(recordings.c.source, listing.prefix)
     )
-    with archive.reading() as connection:
+    with tenant.reading() as connection:
         rows = connection.execute(query).all()
     filled = _all_folders_above(list(listing.files))
-    familiar = _all_folders_above([at for at in listing.files if at in survey.known])
-    for identity, source, trail in rows:
+    familiar = _all_folders_above([at for at in listing.files if at in known])
+    for recording_id, identity, source, trail in rows:
         if (location := os.fsdecode(source)) not in unseen:
             continue
         above = list(_folders_above(location))
@@ -52,31 +52,29 @@ def find_missing(archive: Archive, survey: Survey) -> Missing:
         else:
             presence = disks.presence(location, trail)
         if presence is Presence.GONE:
-            missing.gone.append(identity)
+            missing.gone[identity] = recording_id
         elif presence is Presence.OUT_OF_REACH:
             missing.in_doubt[root] += 1
     return missing
 
 
-def prune(archive: Archive, survey: Survey, missing: Missing) -> int:
-    """How many were forgotten. One that another index has followed meanwhile stays."""
-    count = 0
-    for identities in _in_chunks(missing.gone):
-        with archive.writing() as connection:
-            query = sa.select(recordings.c.number).where(recordings.c.identity.in_(identities))
-            for number in connection.scalars(query).all():
-                changes.remove(connection, number)
-                count += 1
-    _prune_rejects(archive, survey)
-    return count
+def prune(tenant: Tenant, listing: Listing, missing: Missing) -> dict[str, bool]:
+    """By id, whether it had corrections. One that another index has followed meanwhile stays."""
+    forgotten = {}
+    for identities in _in_chunks(list(missing.gone)):
+        with tenant.writing() as connection:
+            query = changes.ROWS.where(recordings.c.identity.in_(identities))
+            for row in connection.execute(query).all():
+                forgotten[row.id] = changes.remove(connection, row)
+    _prune_rejects(tenant, listing)
+    return forgotten
 
 
-def _prune_rejects(archive: Archive, survey: Survey) -> None:
-    listing = survey.listing
+def _prune_rejects(tenant: Tenant, listing: Listing) -> None:
     query = sa.select(rejects.c.identity, rejects.c.source).where(
         starts_with(rejects.c.source, listing.prefix)
     )
-    with archive.reading() as connection:
+    with tenant.reading() as connection:
         rows = connection.execute(query).all()
     gone = [
         identity
@@ -85,7 +83,7 @@ def _prune_rejects(archive: Archive, survey: Survey) -> None:
         and not listing.roots.isdisjoint(_folders_above(location))
     ]
     for identities in _in_chunks(gone):
-        with archive.writing() as connection:
+        with tenant.writing() as connection:
             connection.execute(rejects.delete().where(rejects.c.identity.in_(identities)))
 
 

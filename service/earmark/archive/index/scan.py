@@ -1,94 +1,98 @@
 """Compares sources with the archive by size and date alone, without opening a file."""
 
+import json
 import os
 import sys
-from collections.abc import Set
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from earmark.archive import changes
-from earmark.archive.tenant import WHOLE, Archive, key_of, starts_with
-from earmark.settings import NO_KEY
-from earmark.sources.listing import Listing
-from earmark.store.tables import recordings, rejects
+from earmark.archive.tenant import WHOLE, Tenant, starts_with
+from earmark.detection.bundle import Bundle
+from earmark.sources.listing import File, Listing
+from earmark.store.analyses import read_document
+from earmark.store.tables import contents, recordings, rejects
 
 _ROWS_AT_ONCE = 1000
 _AS_PATH = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()  # os.fsdecode, but quicker
 
 
-@dataclass(frozen=True)
-class Known:
-    """What the archive has on the locations that start with a prefix."""
-
-    stamps: dict[str, str | None]  # None for a recording that was analysed in another way
-    rejected: dict[tuple[str, str], str | None]  # failures, by location and stamp
-
-
 @dataclass
 class Survey:
-    """Each collection holds locations."""
+    """Of the listed files that are analysed alike. Each collection holds locations."""
 
     listing: Listing
-    known: Set[str]  # the archive's recordings in and around the sources
+    track: str
+    known: set[str] = field(default_factory=set)  # the recordings in and around the sources
     unchanged: int = 0
     work: list[str] = field(default_factory=list)  # new, touched, or analysed in another way
     rejected: dict[str, str | None] = field(default_factory=dict)  # untouched since they failed
 
 
-def read_known(archive: Archive, prefix: str, bundle: str) -> Known:
-    current = sa.and_(recordings.c.bundle == bundle, recordings.c.standard)
-    stamps = sa.select(recordings.c.source, sa.case((current, recordings.c.stamp))).where(
-        archive.owned, recordings.c.part == WHOLE, starts_with(recordings.c.source, prefix)
-    )
+def survey(
+    tenant: Tenant,
+    listing: Listing,
+    files: Sequence[File],
+    bundle: Bundle,
+    track: str,
+    *,
+    retry: bool,
+) -> Survey:
+    current = (recordings.c.bundle == bundle.id) & (recordings.c.track == track)
+    stamp = sa.case((current & recordings.c.standard, recordings.c.stamp))
+    query = sa.select(recordings.c.source, stamp).where(*_listed(tenant, listing))
     failures = sa.select(rejects.c.source, rejects.c.stamp, rejects.c.failure).where(
-        rejects.c.bundle == bundle, starts_with(rejects.c.source, prefix)
+        rejects.c.bundle == bundle.id + track, starts_with(rejects.c.source, listing.prefix)
     )
-    with archive.reading() as connection:
-        rows = connection.execute(failures).all()
-        parts = connection.execute(stamps).partitions(_ROWS_AT_ONCE)
-        return Known(
-            {source.decode(*_AS_PATH): stamp for part in parts for source, stamp in part},
-            {(os.fsdecode(source), stamp): failure for source, stamp, failure in rows},
-        )
-
-
-def survey(listing: Listing, known: Known, *, retry: bool) -> Survey:
-    found = Survey(listing, known.stamps.keys())
-    for location, file in listing.files.items():
-        stamp = file.stamp
-        if known.stamps.get(location) == stamp:
+    with tenant.reading() as connection:
+        rows = connection.execute(failures)
+        rejected = {(os.fsdecode(source), stamp): failure for source, stamp, failure in rows}
+        parts = connection.execute(query).partitions(_ROWS_AT_ONCE)
+        stamps = {source.decode(*_AS_PATH): stamp for part in parts for source, stamp in part}
+    found = Survey(listing, track, set(stamps))
+    for file in files:
+        location, key = file.location, (file.location, file.stamp)
+        if stamps.get(location) == file.stamp:
             found.unchanged += 1
-        elif (location, stamp) in known.rejected and not retry and location not in listing.named:
-            found.rejected[location] = known.rejected[location, stamp]
+        elif key in rejected and not retry and location not in listing.named:
+            found.rejected[location] = rejected[key]
         else:
             found.work.append(location)
     return found
 
 
-def adopt(archive: Archive, listing: Listing) -> int:
-    """How many of the listed files' recordings passed to the archive, with their corrections."""
-    unowned = recordings.c.owner == NO_KEY
-    query = sa.select(recordings.c.number, recordings.c.source).where(
-        unowned, recordings.c.part == WHOLE, starts_with(recordings.c.source, listing.prefix)
+def labels_at_risk(tenant: Tenant, found: Survey, bundle: Bundle) -> dict[str, set[str]]:
+    """By location, the labels of another bundle that a new analysis with this one would drop."""
+    query = sa.select(recordings.c.source, recordings.c.totals, contents.c.analysis).join_from(
+        recordings, contents
     )
-    with archive.reading() as connection:
-        rows = connection.execute(query).all()
-    count = 0
-    for number, source in rows:
-        if (location := os.fsdecode(source)) not in listing.files:
-            continue
-        identity = key_of(archive.owner, location, WHOLE)
-        taken = sa.select(recordings.c.number).where(recordings.c.identity == identity)
-        change = (
-            recordings.update()
-            .where(recordings.c.number == number, recordings.c.source == source, unowned)
-            .values(owner=archive.owner, identity=identity)
-            .returning(recordings.c.content_hash)
-        )
-        with archive.writing() as connection:
-            if connection.scalar(taken) is None and (content_hash := connection.scalar(change)):
-                subject = changes.subject_of(archive.owner, content_hash, WHOLE)
-                changes.retitle_corrections(connection, number, subject)
-                count += 1
-    return count
+    query = query.where(*_listed(tenant, found.listing), recordings.c.bundle != bundle.id)
+    work, known, at_risk = set(found.work), set(bundle.manifest.labels), {}
+    with tenant.reading() as connection:
+        for source, totals, analysis in connection.execute(query).all():
+            if (location := os.fsdecode(source)) in work and not known.issuperset(
+                json.loads(totals)
+            ):
+                # A label that a correction brought is safe.
+                at_risk[location] = read_document(connection, analysis).rules.keys() - known
+    return {location: labels for location, labels in at_risk.items() if labels}
+
+
+def ungate(tenant: Tenant, listing: Listing) -> None:
+    """What an index has listed may be played, whatever EARMARK_SOURCES says."""
+    query = sa.select(recordings.c.number, recordings.c.source).where(recordings.c.gated)
+    with tenant.reading() as connection:
+        rows = connection.execute(query.where(*_listed(tenant, listing))).all()
+    if listed := [
+        {"own": number} for number, source in rows if os.fsdecode(source) in listing.files
+    ]:
+        change = recordings.update().where(recordings.c.number == sa.bindparam("own"))
+        with tenant.writing() as connection:
+            connection.execute(change.values(gated=False), listed)
+
+
+def _listed(tenant: Tenant, listing: Listing) -> tuple[sa.ColumnElement[bool], ...]:
+    """The recordings in and around the sources."""
+    source = recordings.c.source
+    return tenant.owned, recordings.c.part == WHOLE, starts_with(source, listing.prefix)

@@ -1,20 +1,20 @@
 """Sums over recordings."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from earmark.archive.changes import MUSIC
 from earmark.archive.query.filters import Scope
 from earmark.archive.query.search import date_of
 from earmark.archive.schemas import Filters, Grouping, Report, ReportRow
-from earmark.archive.tenant import Archive
+from earmark.archive.tenant import Tenant
 from earmark.sources.files import display_name
 from earmark.store.tables import recordings
 
@@ -24,7 +24,7 @@ _DAY_S = 86_400
 _ROWS_AT_ONCE = 250
 
 
-def make_report(archive: Archive, filters: Filters, by: Grouping) -> Report:
+def make_report(tenant: Tenant, filters: Filters, by: Grouping) -> Report:
     column, group_of = _grouping(by)
     summed = recordings.c["duration_ms", "music_under_speech_ms", "totals"]
     query = sa.select(column, recordings.c.id, *summed)
@@ -32,8 +32,8 @@ def make_report(archive: Archive, filters: Filters, by: Grouping) -> Report:
         query = query.order_by(recordings.c.folded_name, recordings.c.number)
     keys: list[Any] = []
     ids: list[str] = []
-    with archive.reading() as connection:
-        scope = Scope(archive, connection, filters)
+    with tenant.reading() as connection:
+        scope = Scope(tenant, connection, filters)
         labels = scope.labels
         tables = [np.zeros((0, 3 + len(labels)), np.int64)]
         for part in connection.execute(query.where(*scope.conditions)).partitions(_ROWS_AT_ONCE):
@@ -52,23 +52,6 @@ def make_report(archive: Archive, filters: Filters, by: Grouping) -> Report:
         rows = _rows(list(places), [None] * len(places), sums, labels)
     (total,) = _rows(["total"], [None], amounts.sum(axis=0, keepdims=True), labels)
     return {"by": by, "labels": labels, "rows": rows, "total": total}
-
-
-def report_json(report: Report) -> bytes:
-    return to_json(report) + b"\n"
-
-
-def report_table(report: Report) -> Iterator[Sequence[str | float]]:
-    """A header and the rows, for CSV. The total is left out, so that a column can be summed."""
-    by = report["by"]
-    amounts = ["duration", *report["labels"], "music_alone", "music_under_speech"]
-    yield [by.value, "id" if by is Grouping.RECORDING else "recordings", *amounts]
-    for row in report["rows"]:
-        yield [row["group"], row["id"] or row["recordings"], *times_of(row)]
-
-
-def times_of(row: ReportRow) -> list[float]:
-    return [row["duration"], *row["totals"].values(), row["music_alone"], row["music_under_speech"]]
 
 
 def _grouping(by: Grouping) -> tuple[sa.ColumnElement[Any], Callable[[Any], str]]:

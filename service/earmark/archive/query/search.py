@@ -13,11 +13,12 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from earmark.archive.query.cursors import Number, Text, read_cursor, write_cursor
 from earmark.archive.query.filters import MILLION, Scope, first_rows, with_totals_of
-from earmark.archive.schemas import Filters, Recording, RecordingPage, Search
-from earmark.archive.tenant import Archive, starts_with
+from earmark.archive.schemas import Filters, Page, Recording, Search
+from earmark.archive.tenant import Tenant, starts_with
 from earmark.errors import InvalidOptionError, NotFoundError
 from earmark.sources.files import display_name
 from earmark.sources.locations import in_bucket
+from earmark.store.keys import key_of
 from earmark.store.tables import label_totals, recordings
 
 SHOWN = recordings.c[
@@ -30,15 +31,14 @@ _OWN_ORDERS: dict[str, tuple[sa.ColumnElement[Any], TypeAdapter[Any]]] = {
     "date": (recordings.c.modified_at, TypeAdapter(tuple[FiniteFloat, Number])),
     "duration": (recordings.c.duration_ms, _NUMBERS),
 }
-SHORT_ID = 12
 _ID_START = re.compile("[0-9a-f]{8,32}")
 
 
 def find_recordings(
-    archive: Archive, search: Search, *, limit: int | None = None, cursor: str | None = None
-) -> RecordingPage:
-    with archive.reading() as connection:
-        scope = Scope(archive, connection, search)
+    tenant: Tenant, search: Search, *, limit: int | None = None, cursor: str | None = None
+) -> Page[Recording]:
+    with tenant.reading() as connection:
+        scope = Scope(tenant, connection, search)
         rows, key, cursor_shape = _order(search.sort.strip(), scope)
         query = sa.select(key.label("key"), recordings.c.number).select_from(rows)
         query = query.where(*scope.conditions)
@@ -54,11 +54,8 @@ def find_recordings(
         order = map(sa.asc if rising else sa.desc, keys.c)
         found = connection.execute(whole.order_by(*order)).all()
     page = found[:limit]
-    return RecordingPage(
-        recordings=[recording_of(row) for row in page],
-        labels=scope.labels,
-        next_cursor=write_cursor(page[-1].key, page[-1].number) if found != page else None,
-    )
+    following = write_cursor(page[-1].key, page[-1].number) if found != page else None
+    return Page([recording_of(row) for row in page], following, labels=scope.labels)
 
 
 def recording_of(row: sa.Row[*tuple[Any, ...]]) -> Recording:
@@ -105,11 +102,11 @@ def _order(
     return with_totals_of(label), sa.func.coalesce(amount, -1), _NUMBERS
 
 
-def pick(archive: Archive, references: Sequence[str], filters: Filters) -> list[Recording]:
-    """Each reference is an id or its start, or a file, folder or S3 prefix. None means all."""
-    with archive.reading() as connection:
-        scope = Scope(archive, connection, filters)
-        numbers = {n for text in references for n in _numbers(archive, connection, text)}
+def pick(tenant: Tenant, references: Sequence[str], filters: Filters) -> list[Recording]:
+    """Each reference is an id or its start, a name, or a file, folder or S3 prefix."""
+    with tenant.reading() as connection:
+        scope = Scope(tenant, connection, filters)
+        numbers = {n for text in references for n in _numbers(tenant, connection, text)}
         query = sa.select(recordings.c.number, *SHOWN).where(*scope.conditions)
         if references:
             query = query.where(recordings.c.number.between(min(numbers), max(numbers)))
@@ -117,8 +114,8 @@ def pick(archive: Archive, references: Sequence[str], filters: Filters) -> list[
     return [recording_of(row) for row in rows if not references or row.number in numbers]
 
 
-def _numbers(archive: Archive, connection: sa.Connection, reference: str) -> Sequence[int]:
-    owned = sa.select(recordings.c.number).where(archive.owned)
+def _numbers(tenant: Tenant, connection: sa.Connection, reference: str) -> Sequence[int]:
+    owned = sa.select(recordings.c.number).where(tenant.owned)
     if _ID_START.fullmatch(reference):
         ids = recordings.c.id.between(reference.ljust(32, "0"), reference.ljust(32, "f"))
         found = connection.scalars(owned.where(ids)).all()
@@ -136,7 +133,10 @@ def _numbers(archive: Archive, connection: sa.Connection, reference: str) -> Seq
     lying_there = sa.or_(source == os.fsencode(location), starts_with(source, folder))
     if reference and (found := connection.scalars(owned.where(lying_there)).all()):
         return found
+    named = recordings.c.name_key == key_of(tenant.owner, reference)
+    if found := connection.scalars(owned.where(named)).all():
+        return found
     raise NotFoundError(
-        f"The archive has no recording with the id or at the path {display_name(reference)!r}. "
+        f"The archive has no recording with the id, path or name {display_name(reference)!r}. "
         "`earmark search` lists the ids."
     )

@@ -16,13 +16,13 @@ from pydantic import TypeAdapter
 
 from earmark.archive.query.cursors import Number, read_cursor, write_cursor
 from earmark.archive.query.filters import Scope, first_rows, with_totals_of
-from earmark.archive.schemas import Moment, MomentSearch
-from earmark.archive.tenant import Archive
+from earmark.archive.schemas import Moment, MomentSearch, Page
+from earmark.archive.tenant import Tenant
 from earmark.sources.files import display_name
 from earmark.store.encoding import unpack_segments
-from earmark.store.tables import analyses, label_totals, recordings
+from earmark.store.tables import contents, label_totals, recordings
 
-# Moments are sorted by the first four columns, each from the largest down.
+# Segments are sorted by the first four columns, each from the largest down.
 _LENGTH, _RECORDING, _MINUS_START, _LABEL, _CONFIDENCE = range(5)
 _KEY = TypeAdapter(tuple[Number, Number, Number, Number])
 _RECORDINGS_PER_QUERY = 5000
@@ -31,14 +31,8 @@ Key = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
-class Moments:
-    moments: Iterator[Moment]  # made one by one, since there may be millions
-    next_cursor: str | None
-
-
-@dataclass(frozen=True)
 class _Shown:
-    """What a moment shows of its recording."""
+    """What a segment shows of its recording."""
 
     id: str
     name: str
@@ -46,17 +40,17 @@ class _Shown:
     labels: list[str]
 
 
-def find_moments(
-    archive: Archive, search: MomentSearch, *, limit: int | None = None, cursor: str | None = None
-) -> Moments:
+def find_segments(
+    tenant: Tenant, search: MomentSearch, *, limit: int | None = None, cursor: str | None = None
+) -> Page[Moment]:
     after = read_cursor(cursor, _KEY) if cursor else None
     shortest_ms = max(1, round(1000 * search.min_length))
-    with archive.reading() as connection:
-        scope = Scope(archive, connection, search)
+    with tenant.reading() as connection:
+        scope = Scope(tenant, connection, search)
         labels = [scope.label(name) for name in search.label] or scope.wanted_labels or scope.labels
         numbers = _candidates(connection, scope, labels, shortest_ms, after, limit and limit + 1)
     shown, tables = {}, [np.zeros((0, 5), np.int64)]
-    for row in _load(archive, numbers):
+    for row in _load(tenant, numbers):
         own_labels = list(json.loads(row.totals))
         source = row.source and display_name(row.source)
         shown[row.number] = _Shown(row.id, row.name, source, own_labels)
@@ -67,7 +61,7 @@ def find_moments(
     table = _sorted_after(np.concatenate(tables), after)
     page = table[:limit]
     following = write_cursor(*page[-1, :_CONFIDENCE].tolist()) if len(table) > len(page) else None
-    return Moments((_moment(row.tolist(), shown) for row in page), following)
+    return Page(page, following, labels=scope.labels, make=lambda row: _moment(row.tolist(), shown))
 
 
 def _candidates(
@@ -98,12 +92,14 @@ def _candidates(
     return sorted(earlier.union(number for _, number in sorted(further, reverse=True)[:count]))
 
 
-def _load(archive: Archive, numbers: Sequence[int]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+def _load(tenant: Tenant, numbers: Sequence[int]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
     columns = recordings.c["number", "id", "name", "source", "totals"]
-    query = sa.select(*columns, analyses.c.segments).join(analyses).where(archive.owned)
+    query = (
+        sa.select(*columns, contents.c.segments).join_from(recordings, contents).where(tenant.owned)
+    )
     for first in range(0, len(numbers), _RECORDINGS_PER_QUERY):
         chosen = recordings.c.number.in_(numbers[first : first + _RECORDINGS_PER_QUERY])
-        with archive.reading() as connection:
+        with tenant.reading() as connection:
             rows = connection.execute(query.where(chosen)).all()
         yield from rows
 

@@ -12,7 +12,6 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from earmark.cli import flags
-from earmark.cli.output.result_folder import NotWrittenError
 from earmark.cli.output.results import Outputs
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 from earmark.detection.bundle import load_bundle
@@ -20,6 +19,7 @@ from earmark.detection.plan import options_for
 from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError
 from earmark.exports import Format
 from earmark.exports.chapters import NotExportableError
+from earmark.exports.result_folder import NotWrittenError
 from earmark.exports.text import one_line
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options

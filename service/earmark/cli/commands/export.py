@@ -1,30 +1,23 @@
 """`earmark export`."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from earmark.archive.analysis import analysis_of, check_labels
-from earmark.archive.corpus import TABLE, write_corpus
-from earmark.archive.query.search import pick
-from earmark.archive.records import read_recording
-from earmark.archive.schemas import Filters, Recording
-from earmark.archive.tenant import Archive
+from earmark.archive.archive import Archive
 from earmark.cli import archive_flags, flags
-from earmark.cli.archive_flags import opened_archive
-from earmark.cli.commands.search import why_nothing
-from earmark.cli.output.result_folder import NotWrittenError
+from earmark.cli.archive_flags import why_nothing
+from earmark.cli.output.result_names import stored_file
 from earmark.cli.output.results import Outputs
 from earmark.cli.output.tables import counted, note
+from earmark.detection.plan import check_labels
 from earmark.errors import InvalidOptionError, NotFoundError
 from earmark.exports import Format
 from earmark.exports.chapters import NotExportableError
-from earmark.exports.text import safe_stem
+from earmark.exports.result_folder import NotWrittenError
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
-from earmark.sources.listing import File
 
 _TABLE, _CORPUS = "table", "corpus"
 _OF_ONE_RECORDING = (InvalidOptionError, NotExportableError, NotFoundError, NotWrittenError)
@@ -46,6 +39,7 @@ def export(
     at_least: archive_flags.AtLeast = None,
     at_most: archive_flags.AtMost = None,
     name: archive_flags.Name = None,
+    text: archive_flags.Text = None,
     corrected: archive_flags.Corrected = None,
     corrections: Annotated[bool, typer.Option(help="Apply the corrections.")] = True,
     label: flags.Labels = None,
@@ -62,7 +56,13 @@ def export(
     key: archive_flags.Key = None,
 ) -> None:
     """Write stored recordings in any format and under other rules, without a new analysis."""
-    filters = Filters.checked(min=at_least, max=at_most, name=name, corrected=corrected)
+    filters: dict[str, Any] = {
+        "min": at_least,
+        "max": at_most,
+        "name": name,
+        "text": text,
+        "corrected": corrected,
+    }
     options = Options.checked(
         label=label,
         threshold=threshold,
@@ -80,8 +80,8 @@ def export(
             f"There is no format {format!r} for files. Choose from {_FORMATS}; a table is for the "
             "screen."
         )
-    with opened_archive(key) as archive:
-        picked = pick(archive, recordings or [], filters)
+    with Archive(key=key) as archive:
+        picked = archive.find(*recordings or [], **filters)
         if not picked:
             raise NotFoundError(why_nothing(archive))
         if format == _CORPUS:
@@ -89,16 +89,18 @@ def export(
                 raise InvalidOptionError(
                     "A corpus holds the corrections as they are. Give --output-dir, and no rules."
                 )
-            failures = _write_corpus(archive, picked, output_dir)
+            corpus = archive.export_corpus(output_dir, *recordings or [], force=force, **filters)
+            if corpus.recordings:
+                note(f"{counted(corpus.recordings, 'corrected recording')} in {corpus.table}")
+            failures = corpus.left_out
         else:
             check_labels(options, list({x: None for r in picked for x in r.totals}))
-            inputs = [_as_input(recording) for recording in picked]
+            inputs = [stored_file(recording.id, recording.name) for recording in picked]
             chosen = None if format == _TABLE else Format(format)
             outputs, failures = Outputs(inputs, chosen, output_dir, plot=None, force=force), []
             for recording, item in zip(picked, inputs, strict=True):
                 try:
-                    stored = read_recording(archive, recording.id)
-                    analysis = analysis_of(stored, options, corrections=corrections)
+                    analysis = archive.get(recording.id, corrections=corrections, **dict(options))
                     outputs.write(item, timeline.applied_to(analysis))
                 except _OF_ONE_RECORDING as error:
                     outputs.fail(item)
@@ -108,21 +110,3 @@ def export(
         note(f"{failed}: {reason}")
     if failures:
         raise typer.Exit(1)
-
-
-def _write_corpus(
-    archive: Archive, picked: Sequence[Recording], folder: Path
-) -> list[tuple[str, str]]:
-    ids = [recording.id for recording in picked if recording.corrected]
-    if not ids:
-        raise NotFoundError("None of these recordings has corrections. Make some on the page.")
-    corpus = write_corpus(archive, ids, folder)
-    if corpus.recordings:
-        note(f"{counted(corpus.recordings, 'corrected recording')} in {folder / TABLE}")
-    return corpus.left_out
-
-
-def _as_input(recording: Recording) -> File:
-    """Its name as a path that cannot leave the output folder, whatever an upload called itself."""
-    parts = [safe_stem(f"{part}.x") for part in recording.name.split("/") if part.strip(". ")]
-    return File(recording.id, "/".join(parts or ["audio"]), recording.name, expected=True)

@@ -5,11 +5,8 @@ from typing import Annotated
 
 import typer
 
-from earmark.archive.query.search import pick
-from earmark.archive.records import forget as forget_recording
-from earmark.archive.schemas import Filters
+from earmark.archive.archive import Archive
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import opened_archive
 from earmark.cli.output.tables import counted, note
 from earmark.errors import InvalidOptionError, NotFoundError
 
@@ -22,15 +19,27 @@ def forget(
     key: flags.Key = None,
 ) -> None:
     """Take recordings out of the archive. Their files are not touched."""
-    with opened_archive(key) as archive:
-        picked = pick(archive, recordings, Filters())
-        corrected = [recording.name for recording in picked if recording.corrected]
-        if corrected and not force:
+    with Archive(key=key) as archive:
+        names = {own_id: name for text in recordings for own_id, name in _named(archive, text)}
+        corrected = (
+            []
+            if force
+            else [x for own_id, x in names.items() if archive.corrections(own_id, limit=1)]
+        )
+        if corrected:
             raise InvalidOptionError(
                 f"The corrections of {counted(len(corrected), 'recording')}, such as "
                 f"{corrected[0]!r}, would be lost. Nothing was forgotten. Add --force to go on."
             )
-        for recording in picked:
+        for recording_id in names:
             with suppress(NotFoundError):  # someone else was quicker
-                forget_recording(archive, recording.id)
-    note(f"{counted(len(picked), 'recording')} forgotten")
+                archive.forget(recording_id)
+    note(f"{counted(len(names), 'recording')} forgotten")
+
+
+def _named(archive: Archive, reference: str) -> list[tuple[str, str]]:
+    """Ids and names. A recording that was pruned is still there if it has left revisions."""
+    try:
+        return [(recording.id, recording.name) for recording in archive.find(reference)]
+    except NotFoundError:
+        return [(reference, revision.name) for revision in archive.corrections(reference, limit=1)]

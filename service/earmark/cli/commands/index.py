@@ -1,38 +1,36 @@
 """`earmark index`."""
 
 import gc
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from earmark.archive.archive import Archive
 from earmark.archive.schemas import SKIPPED, Summary
-from earmark.cli.flags import Exclude
+from earmark.cli import flags
 from earmark.cli.output.progress import tracked
-from earmark.errors import InvalidOptionError
-from earmark.processes.pool import usable_cores
+from earmark.cli.output.tables import note
 from earmark.sources.files import display_name
-from earmark.sources.listing import Listing
 
 # A listing is a few objects per file, and no garbage. Python would search it after every 700.
 _OBJECTS_PER_COLLECTION = 500_000
+_REMEMBERED = "It holds for later runs over these sources, until you give `default`."
 
 
 def index(
-    sources: Annotated[list[str], typer.Argument(help="Folders, files or s3://bucket/prefix.")],
-    exclude: Exclude = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Analyses at once. Default: one per core.")
-    ] = None,
-    pruning: Annotated[
+    sources: flags.Sources,
+    exclude: flags.Exclude = None,
+    jobs: flags.Jobs = None,
+    prune: Annotated[
         bool, typer.Option("--prune", help="Forget the recordings whose files are gone.")
     ] = False,
     retry: Annotated[
         bool, typer.Option("--retry", help="Try again the files that held no usable sound.")
     ] = False,
-    bundle: Annotated[
-        Path | None, typer.Option(help="Your own models. What others analysed is analysed again.")
+    bundle: Annotated[Path | None, typer.Option(help=f"Your own models. {_REMEMBERED}")] = None,
+    track: Annotated[
+        str | None, typer.Option(metavar="N|all", help=f"The audio track. {_REMEMBERED}")
     ] = None,
     key: Annotated[
         str | None, typer.Option(envvar="EARMARK_KEY", help="Give the recordings to this API key.")
@@ -40,41 +38,31 @@ def index(
 ) -> None:
     """Analyse what is new or changed, and keep the results. Ends with status 1 if a file failed."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    with ExitStack() as held:
-        listed = Listing(sources, exclude=exclude or ())
-
-        from earmark.archive.index.run import IndexRun
-        from earmark.cli.archive_flags import opened_archive
-        from earmark.detection.bundle import load_bundle
-        from earmark.processes.pool import ProcessPool
-        from earmark.settings import read_settings
-
-        settings, jobs = read_settings(), jobs or usable_cores()
-        loaded = load_bundle(bundle or settings.bundle)
-        pool = ProcessPool(loaded, size=jobs, stall_timeout_s=settings.stall_timeout_s)
-        held.callback(pool.close)
-        archive = held.enter_context(opened_archive(key, settings))
-        run = IndexRun(archive, pool, jobs, settings.max_duration_s, tracked)
-        summary = run.summary
-        if settings.api_keys and not key:
-            summary.remarks.append("No API key will see these recordings. --key gives them to one.")
+    summary = Summary()
+    with Archive(key=key) as archive:
         try:
-            run.index(listed, pruning=pruning, retry=retry)
+            archive.index(
+                sources,
+                exclude=exclude or (),
+                prune=prune,
+                retry=retry,
+                bundle=bundle,
+                track=track,
+                jobs=jobs,
+                progress=tracked,
+                summary=summary,
+            )
         except BaseException:
-            if +summary.counts or summary.failures:
+            if set(+summary.counts) - {SKIPPED} or summary.failures:
                 summary.remarks.append("The index stopped early. Run it again to go on from here.")
                 _show(summary)
             raise
-    if set(+summary.counts) <= {SKIPPED} and not summary.failures:
-        raise InvalidOptionError("No audio or video file was found there. Check the path.")
     _show(summary)
     if summary.failures:
         raise typer.Exit(1)
 
 
 def _show(summary: Summary) -> None:
-    from earmark.cli.output.tables import note
-
     failures = [f"{location}: {reason}" for location, reason in sorted(summary.failures.items())]
     for line in [*summary.remarks, *failures]:
         note(display_name(line))

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from earmark.archive.query.reports import make_report, report_json, report_table, times_of
-from earmark.archive.schemas import Filters, Grouping, Report
+from earmark.archive.archive import Archive
+from earmark.archive.schemas import Grouping, Report, report_json, report_table, times_of
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import opened_archive
-from earmark.cli.commands.search import why_nothing
+from earmark.cli.archive_flags import why_nothing
 from earmark.cli.output.tables import Style, StyleFlag, note, print_csv, print_table
 from earmark.clock import format_time
 
@@ -21,14 +20,16 @@ def report(
     at_least: flags.AtLeast = None,
     at_most: flags.AtMost = None,
     name: flags.Name = None,
+    text: flags.Text = None,
     corrected: flags.Corrected = None,
     style: StyleFlag = Style.TABLE,
     key: flags.Key = None,
 ) -> None:
     """Sum the time of each label, with music under speech apart from music alone."""
-    filters = Filters.checked(min=at_least, max=at_most, name=name, corrected=corrected)
-    with opened_archive(key) as archive:
-        sums = make_report(archive, filters, by)
+    with Archive(key=key) as archive:
+        sums = archive.report(
+            by=by, min=at_least, max=at_most, name=name, text=text, corrected=corrected
+        )
         if style is Style.JSON:
             sys.stdout.buffer.write(report_json(sums))
         elif style is Style.CSV:

@@ -1,17 +1,14 @@
 """`earmark search`."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from earmark.archive.query.search import SHORT_ID, find_recordings
-from earmark.archive.query.segments import find_moments
-from earmark.archive.schemas import Moment, MomentSearch, Recording, Search
-from earmark.archive.tenant import Archive
+from earmark.archive.archive import Archive
+from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import described, opened_archive
+from earmark.cli.archive_flags import described, why_nothing
 from earmark.cli.output.tables import Style, StyleFlag, note, print_csv, print_json, print_table
 from earmark.clock import format_time
 from earmark.errors import InvalidOptionError
@@ -24,11 +21,12 @@ def search(
     at_least: flags.AtLeast = None,
     at_most: flags.AtMost = None,
     name: flags.Name = None,
+    text: flags.Text = None,
     corrected: flags.Corrected = None,
     sort: Annotated[str | None, described(Search, "sort")] = None,
     reverse: Annotated[bool, described(Search, "reverse")] = False,
     segments: Annotated[
-        bool, typer.Option("--segments", help="List the moments themselves, longest first.")
+        bool, typer.Option("--segments", help="List the segments themselves, longest first.")
     ] = False,
     label: Annotated[list[str] | None, described(MomentSearch, "label")] = None,
     min_length: Annotated[float | None, described(MomentSearch, "min_length")] = None,
@@ -40,44 +38,36 @@ def search(
     style: StyleFlag = Style.TABLE,
     key: flags.Key = None,
 ) -> None:
-    """Find indexed recordings, or moments in them, by what they hold."""
+    """Find indexed recordings, or segments in them, by what they hold."""
     if segments and (sort or reverse):
-        raise InvalidOptionError("Moments come longest first. Leave out --sort and --reverse.")
+        raise InvalidOptionError("Segments come longest first. Leave out --sort and --reverse.")
     if not segments and (label or min_length):
         raise InvalidOptionError(
-            "--label and --min-length choose moments. Add --segments, or find recordings with "
+            "--label and --min-length choose segments. Add --segments, or find recordings with "
             "--min LABEL:SECONDS."
         )
-    filters = {"min": at_least, "max": at_most, "name": name, "corrected": corrected}
+    filters: dict[str, Any] = {
+        "min": at_least,
+        "max": at_most,
+        "name": name,
+        "text": text,
+        "corrected": corrected,
+    }
     limit = limit or (_TABLE_ROWS if style is Style.TABLE else None)
     end = limit and offset + limit
-    with opened_archive(key) as archive:
+    with Archive(key=key) as archive:
         if segments:
-            wanted = MomentSearch.checked(**filters, label=label, min_length=min_length)
-            found = find_moments(archive, wanted, limit=end)
-            moments = islice(found.moments, offset, None)
-            first, more = list(islice(moments, 1)), found.next_cursor
-            _print_moments(chain(first, moments), style)
-            anything = bool(first)
+            found = archive.segments(**filters, label=label, min_length=min_length, limit=end)
+            _print_segments(found[offset:], style)
+            anything, more = len(found) > offset, found.next_cursor
         else:
-            page = find_recordings(
-                archive, Search.checked(**filters, sort=sort, reverse=reverse), limit=end
-            )
-            _print_recordings(page.recordings[offset:], page.labels, style)
-            anything, more = len(page.recordings) > offset, page.next_cursor
+            page = archive.search(**filters, sort=sort, reverse=reverse, limit=end)
+            _print_recordings(page[offset:], page.labels, style)
+            anything, more = len(page) > offset, page.next_cursor
         if more:
             note(f"There are more. --offset {end} shows the next, and --limit sets how many.")
         elif not anything:
             note(why_nothing(archive))
-
-
-def why_nothing(archive: Archive) -> str:
-    if find_recordings(archive, Search(), limit=1).recordings:
-        return "Nothing matches."
-    return (
-        "This archive is empty. Fill it with `earmark index FOLDER`. "
-        "If it should not be, check EARMARK_DATA_DIR and --key."
-    )
 
 
 def _print_recordings(recordings: Sequence[Recording], labels: list[str], style: Style) -> None:
@@ -100,17 +90,17 @@ def _print_recordings(recordings: Sequence[Recording], labels: list[str], style:
         print_table([["id", "duration", *labels, "name"], *rows], left=("id", "name"))
 
 
-def _print_moments(moments: Iterable[Moment], style: Style) -> None:
+def _print_segments(segments: Iterable[Moment], style: Style) -> None:
     if style is Style.JSON:
-        print_json(moments)
+        print_json(segments)
     elif style is Style.CSV:
         print_csv([list(Moment.model_fields)])
-        print_csv(["" if value is None else value for _, value in moment] for moment in moments)
-    elif rows := [_table_row(moment) for moment in moments]:
+        print_csv(["" if value is None else value for _, value in segment] for segment in segments)
+    elif rows := [_table_row(segment) for segment in segments]:
         header = ["id", "label", "start", "end", "duration", "confidence", "name"]
         print_table([header, *rows], left=("id", "label", "name"))
 
 
-def _table_row(moment: Moment) -> list[str]:
-    times = map(format_time, (moment.start, moment.end, moment.duration))
-    return [moment.id[:SHORT_ID], moment.label, *times, f"{moment.confidence:.2f}", moment.name]
+def _table_row(segment: Moment) -> list[str]:
+    times = map(format_time, (segment.start, segment.end, segment.duration))
+    return [segment.id[:SHORT_ID], segment.label, *times, f"{segment.confidence:.2f}", segment.name]

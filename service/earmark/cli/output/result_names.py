@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from earmark.exports.tables import rttm_field
-from earmark.exports.text import stem
+from earmark.exports.text import safe_stem, stem
 from earmark.sources.files import display_name
 from earmark.sources.listing import File
 from earmark.sources.names import distinct, folded
@@ -48,3 +48,9 @@ def result_name(stem: str, suffix: str) -> str:
         return str(path)
     tail = f"-{hashlib.sha256(name).hexdigest()[:8]}{suffix}"
     return str(path.with_name(name[: _NAME_BYTES - len(tail)].decode(errors="ignore") + tail))
+
+
+def stored_file(identity: str, name: str) -> File:
+    """With a name that cannot leave the output folder, whatever an upload called itself."""
+    parts = [safe_stem(f"{part}.x") for part in name.split("/") if part.strip(". ")]
+    return File(identity, "/".join(parts or ["audio"]), name, expected=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from earmark.cli.output.result_folder import NotWrittenError, ResultFolder, replace_file
 from earmark.cli.output.result_names import result_name, result_stems, rttm_ids, short_stem
 from earmark.cli.output.terminal import show
 from earmark.errors import InvalidOptionError
 from earmark.exports import EXPORTS, Format
+from earmark.exports.result_folder import NotWrittenError, ResultFolder, replace_file
 from earmark.exports.tables import write_rttm
 from earmark.options import Options
 from earmark.results import Analysis

@@ -1,19 +1,23 @@
 """An item's changes of state. Each is conditional, so a second run of an item changes nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
+from earmark.archive.schemas import Kept
+from earmark.detection.findings import Findings
 from earmark.detection.usage import usage_of
 from earmark.options import Options
-from earmark.results import Analysis
+from earmark.results import Analysis, Notice
 from earmark.server.batches.queue import Ticket, enqueue, next_ticket, tickets_for
 from earmark.server.batches.roots import from_column
 from earmark.server.batches.schemas import UNFINISHED, ItemError, ItemState
 from earmark.server.batches.store import Store
 from earmark.server.batches.totals import add_to_totals
+from earmark.store.analyses import add_analyses
 from earmark.store.database import now
+from earmark.store.encoding import Document, Packed, pack, pack_json
 from earmark.store.tables import batches, items, results
 
 Condition = sa.ColumnElement[bool]
@@ -34,8 +38,8 @@ class Work:
 
 @dataclass(frozen=True)
 class Done:
-    analysis: Analysis
-    keep: Callable[[sa.Connection], str] | None = None  # gives the recording's id
+    findings: Findings
+    keep: Callable[[sa.Connection], Kept] | None = None
 
 
 def is_item(batch_id: str, index: int, table: sa.Table = items) -> tuple[Condition, Condition]:
@@ -83,8 +87,8 @@ def finish(store: Store, ticket: Ticket, outcome: Done | ItemError) -> bool:
     change = items.update().where(*_held_by(ticket)).values(state=state, fault=None)
     amounts = {(state.value, ""): 1.0}
     if isinstance(outcome, Done):
-        amounts |= usage_of(outcome.analysis)
-        result = {"position": ticket.index, "analysis": outcome.analysis.model_dump_json()}
+        amounts |= usage_of(outcome.findings.analysis)
+        packed = pack(Document(analysis=outcome.findings.analysis), outcome.findings.arrays)
     else:
         change = change.values(error=outcome.model_dump())
     with store.transaction() as connection:
@@ -92,11 +96,25 @@ def finish(store: Store, ticket: Ticket, outcome: Done | ItemError) -> bool:
             return False
         add_to_totals(connection, amounts)
         if isinstance(outcome, Done):
-            connection.execute(results.insert(), result | {"batch_id": ticket.batch_id})
-            if outcome.keep:
+            if kept := outcome.keep and outcome.keep(connection):
                 item = items.update().where(*is_item(ticket.batch_id, ticket.index))
-                connection.execute(item.values(recording_id=outcome.keep(connection)))
+                connection.execute(item.values(recording_id=kept.id))
+                if kept.set_aside or kept.replaced:
+                    packed = _with_notice(packed, outcome.findings.analysis)
+            (number,) = add_analyses(connection, [packed])
+            result = {"batch_id": ticket.batch_id, "position": ticket.index, "analysis": number}
+            connection.execute(results.insert(), result)
     return True
+
+
+def _with_notice(packed: Packed, analysis: Analysis) -> Packed:
+    notice = Notice(
+        code="corrections_set_aside",
+        detail="This file no longer holds all the sound that had been corrected in it, so those "
+        "corrections were set aside. They apply again wherever that sound is indexed.",
+    )
+    noted = analysis.model_copy(update={"warnings": [*analysis.warnings, notice]})
+    return replace(packed, document=pack_json(Document(analysis=noted)))
 
 
 def cancel_items(connection: sa.Connection, batch_id: str) -> list[str]:

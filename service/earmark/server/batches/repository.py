@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from earmark.detection.findings import Findings
 from earmark.errors import KeyReusedError, NotFoundError, StoreError
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
@@ -30,8 +31,10 @@ from earmark.server.batches.store import Store
 from earmark.server.batches.summaries import HAS_ENDED, item_of, summary_of, webhook_of
 from earmark.server.batches.sweep import delete_used_audio, purge_batch
 from earmark.server.batches.webhooks import announce_ended
+from earmark.store.analyses import read_arrays
 from earmark.store.database import now
-from earmark.store.tables import ACCEPTED, DELETED, RECEIVING, batches, items, results
+from earmark.store.encoding import unpack_document
+from earmark.store.tables import ACCEPTED, DELETED, RECEIVING, analyses, batches, items, results
 
 
 class BatchRepository:
@@ -126,10 +129,14 @@ class BatchRepository:
             self._find(connection, batch_id)
             if (row := connection.execute(query).first()) is None:
                 raise NotFoundError(f"This batch has no item {index}. Items count from 0.")
-            stored = connection.scalar(
-                sa.select(results.c.analysis).where(*item_states.is_item(batch_id, index, results))
-            )
-        return item_of(row), None if stored is None else Analysis.model_validate_json(stored)
+            result = sa.select(analyses).join(results)
+            stored = connection.execute(
+                result.where(*item_states.is_item(batch_id, index, results))
+            ).first()
+            if stored is None:
+                return item_of(row), None
+            arrays = read_arrays(connection, stored.number)
+        return item_of(row), Findings(unpack_document(stored.document).analysis, arrays).listed()
 
     def rename(self, batch_id: str, name: str | None) -> None:
         with self.store.transaction() as connection:

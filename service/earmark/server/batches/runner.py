@@ -13,7 +13,8 @@ from typing import BinaryIO
 
 import structlog
 
-from earmark.archive.index.entries import keep, options_to_keep, prepare
+from earmark.archive.archive import Archive
+from earmark.detection.findings import Findings
 from earmark.detection.plan import plan_models
 from earmark.errors import (
     Blame,
@@ -24,12 +25,11 @@ from earmark.errors import (
     ProcessError,
     StoreError,
 )
-from earmark.options import Options
+from earmark.processes.findings_job import FindingsJob
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
 from earmark.processes.runner import outcome_of
-from earmark.results import Analysis
 from earmark.server.batches import item_states
 from earmark.server.batches.queue import Ticket
 from earmark.server.batches.roots import Roots
@@ -92,22 +92,18 @@ class ItemRunner:
             raise AbandonedError
         # The audio is fetched while another item still holds the process.
         with self._audio(ticket, work) as file:
-            if not work.keep:
-                return item_states.Done(self._analyse(ticket, file, work.name, work.options))
-            origin = identify(file, work.source)
-            full = self._analyse(ticket, file, work.name, options_to_keep(work.options))
-        manifest = self._pool.bundle.manifest
-        entry = prepare(self._store.engine, work.owner, origin, full, work.options, manifest)
-        return item_states.Done(
-            _as_asked(full, work.options), lambda connection: keep(connection, entry).id
-        )
+            origin = identify(file, work.source) if work.keep else None
+            findings = self._analyse(ticket, file, work)
+        archive, manifest = Archive.of(self._store.engine, work.owner), self._pool.bundle.manifest
+        keep = archive.keeper(origin, findings, work.options, manifest) if origin else None
+        return item_states.Done(findings.as_asked(work.options), keep)
 
     def _audio(self, ticket: Ticket, work: item_states.Work) -> AbstractContextManager[BinaryIO]:
         if work.source:
             return self._roots.reading(work.source)
         return self._store.storage.reading(ticket.batch_id, ticket.index)
 
-    def _analyse(self, ticket: Ticket, file: BinaryIO, name: str, options: Options) -> Analysis:
+    def _analyse(self, ticket: Ticket, file: BinaryIO, work: item_states.Work) -> Findings:
         checked = time.monotonic()
 
         def abandoned() -> bool:
@@ -122,7 +118,8 @@ class ItemRunner:
         with self._pool.lease() as process:
             if self._stopping.is_set() or not item_states.mark_running(self._store, ticket):
                 raise AbandonedError
-            return process.run(Job(name, options, self._max_duration_s), file, abandoned=abandoned)
+            job = Job(work.name, work.options, self._max_duration_s)
+            return process.run(FindingsJob(job, work.keep), file, abandoned=abandoned)
 
     def _end(
         self, ticket: Ticket, work: item_states.Work, outcome: item_states.Done | ItemError
@@ -136,6 +133,9 @@ class ItemRunner:
                 announce_ended(self._store, ticket.batch_id)
             if not (error or work.source):
                 self._store.storage.delete(ticket.batch_id, [ticket.index])
+        if work.keep and work.source and not error:
+            with suppress(*_OUTAGES):  # the next item or index makes up for it
+                Archive.of(self._store.engine, work.owner).settle()
 
     def _hand_back(self, ticket: Ticket, fault: ItemError | None) -> None:
         """If this worker stops first, another one finds the job given up or unfinished."""
@@ -158,14 +158,6 @@ class ItemRunner:
             else:
                 self.fault = None
                 return
-
-
-def _as_asked(analysis: Analysis, options: Options) -> Analysis:
-    """Without the scores and the peaks, where only the archive wanted them."""
-    no_scores = {} if options.scores else {"scores": None}
-    results = [result.model_copy(update=no_scores) for result in analysis.results]
-    peaks = analysis.peaks if options.peaks else None
-    return analysis.model_copy(update={"results": results, "peaks": peaks})
 
 
 def _described(error: EarmarkError) -> ItemError:

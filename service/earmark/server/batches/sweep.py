@@ -8,6 +8,7 @@ from earmark.server.batches.schemas import ItemState
 from earmark.server.batches.store import AT_ONCE, Store
 from earmark.server.batches.totals import fold_increments
 from earmark.server.batches.webhooks import announce_ended
+from earmark.store.analyses import release
 from earmark.store.database import now
 from earmark.store.tables import ACCEPTED, DELETED, RECEIVING, batches, items, results
 
@@ -30,8 +31,9 @@ def purge_batch(store: Store, batch_id: str) -> None:
     """Audio first: while the rows exist, a later sweep can finish the job."""
     store.storage.delete_batch(batch_id)
     with store.transaction() as connection:
-        for table in (results, items):
-            connection.execute(table.delete().where(table.c.batch_id == batch_id))
+        own = results.delete().where(results.c.batch_id == batch_id)
+        release(connection, connection.scalars(own.returning(results.c.analysis)).all())
+        connection.execute(items.delete().where(items.c.batch_id == batch_id))
         connection.execute(batches.delete().where(batches.c.id == batch_id))
 
 

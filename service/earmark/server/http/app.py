@@ -23,6 +23,7 @@ from earmark.server.http.quoted_text import QuotedTextMiddleware
 from earmark.server.http.routes import (
     batch_results,
     batches,
+    corrections,
     cut,
     detect,
     editing,
@@ -79,6 +80,7 @@ def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
         editing,
         cut,
         playback,
+        corrections,
         recordings,
         stream,
         operations,

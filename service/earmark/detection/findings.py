@@ -1,0 +1,45 @@
+"""An analysis whose long series of numbers are arrays, as they are computed and stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from earmark.arrays import TimedArray
+from earmark.options import Options
+from earmark.results import Analysis, ModelResult, Peaks, Scores
+
+PEAKS = "peaks"  # hundredths of the loudest sample
+FINGERPRINT = "fingerprint"
+
+
+def scores_name(model: str) -> str:
+    """Thousandths, with a column for each label in the order of the model's totals."""
+    return f"scores/{model}"
+
+
+@dataclass(frozen=True)
+class Findings:
+    analysis: Analysis  # without scores and peaks
+    arrays: Mapping[str, TimedArray]
+
+    def as_asked(self, options: Options) -> Self:
+        """Without the arrays that only the archive wanted."""
+        names = [scores_name(r.model) for r in self.analysis.results if options.scores]
+        names += [PEAKS] if options.peaks else []
+        return type(self)(self.analysis, {name: self.arrays[name] for name in names})
+
+    def listed(self) -> Analysis:
+        """With the scores and peaks as lists, which is how users get them."""
+        results = [
+            result.model_copy(update={"scores": self._scores(result)})
+            for result in self.analysis.results
+        ]
+        own = self.arrays.get(PEAKS)
+        peaks = own and Peaks(hop=own.hop, values=(own.values[:, 0] / 100).tolist())
+        return self.analysis.model_copy(update={"results": results, "peaks": peaks})
+
+    def _scores(self, result: ModelResult) -> Scores | None:
+        if not (own := self.arrays.get(scores_name(result.model))):
+            return None
+        values = dict(zip(result.totals, (own.values.T / 1000).tolist(), strict=True))
+        return Scores(start=own.start, hop=own.hop, values=values)

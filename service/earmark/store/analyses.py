@@ -1,0 +1,71 @@
+"""Stored analyses. One never changes, and lasts while an item, a recording or a revision has it."""
+
+import math
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+import sqlalchemy as sa
+
+from earmark.arrays import TimedArray
+from earmark.intervals import Interval
+from earmark.store.encoding import Chunk, Document, Packed, unpack_array, unpack_document
+from earmark.store.tables import analyses, arrays, contents, results, revisions
+
+_CHUNKS = sa.select(*arrays.c[*Chunk._fields]).order_by(arrays.c.name, arrays.c.start)
+_AT_ONCE = 500
+
+
+def add_analyses(connection: sa.Connection, packed: Sequence[Packed]) -> list[int]:
+    """Their numbers, which are higher than any before."""
+    insert = analyses.insert().returning(analyses.c.number, sort_by_parameter_order=True)
+    numbers = list(connection.scalars(insert, [{"document": own.document} for own in packed]))
+    rows = [
+        {"analysis": number, **chunk._asdict()}
+        for number, own in zip(numbers, packed, strict=True)
+        for chunk in own.chunks
+    ]
+    if rows:
+        connection.execute(arrays.insert(), rows)
+    return numbers
+
+
+def release(connection: sa.Connection, numbers: Sequence[int]) -> None:
+    """Delete those that nothing has any more."""
+    unused = [
+        ~sa.exists().where(holder.c.analysis == analyses.c.number)
+        for holder in (contents, results, revisions)
+    ]
+    for first in range(0, len(numbers), _AT_ONCE):
+        these = analyses.c.number.in_(numbers[first : first + _AT_ONCE])
+        connection.execute(analyses.delete().where(these, *unused))
+
+
+def read_document(connection: sa.Connection, number: int) -> Document:
+    query = sa.select(analyses.c.document).where(analyses.c.number == number)
+    return unpack_document(connection.execute(query).scalar_one())
+
+
+def read_chunks(
+    connection: sa.Connection,
+    number: int,
+    names: Collection[str] | None = None,
+    during: Interval = (0, math.inf),
+) -> list[Chunk]:
+    query = _CHUNKS.where(arrays.c.analysis == number, arrays.c.end >= during[0])
+    if during[1] < math.inf:
+        query = query.where(arrays.c.start < during[1])
+    if names is not None:
+        query = query.where(arrays.c.name.in_(names))
+    return [Chunk(*row) for row in connection.execute(query)]
+
+
+def read_arrays(
+    connection: sa.Connection,
+    number: int,
+    names: Collection[str] | None = None,
+    during: Interval = (0, math.inf),
+) -> dict[str, TimedArray]:
+    """Those that it has. Only the chunks of the range are read."""
+    chunks = read_chunks(connection, number, names, during)
+    by_name = groupby(chunks, key=lambda chunk: chunk.name)
+    return {name: unpack_array(list(own)).during(*during) for name, own in by_name}
