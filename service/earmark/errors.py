@@ -1,6 +1,10 @@
 """Every failure that a user can cause or mend. Messages name the cause and the remedy."""
 
+import errno
 from enum import Enum, auto
+
+# How the system says that there is no room.
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Blame(Enum):
@@ -96,7 +100,7 @@ class KeyReusedError(EarmarkError):
 
 
 class DiskFullError(EarmarkError):
-    """There is no room to keep the upload."""
+    """There is no room to keep an upload, or to write a cut."""
 
     code = "disk_full"
     blame = Blame.MACHINE

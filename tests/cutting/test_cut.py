@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -19,7 +20,7 @@ from earmark.intervals import union, without
 from support import serving
 from support.analyses import analysis, export
 from support.cuts import concert, label_track, loud, noise, read, segments, source_spans, written
-from support.media import RATE, long_silence, programme, wav
+from support.media import RATE, encode, long_silence, programme, wav
 
 SHOW = [
     ("music", 0, 6),
@@ -67,6 +68,34 @@ def names_in(folder):
             {"keep": ["laughter", "speech"], "clips": True},
             {"001-speech": [(4, 9)], "002-laughter": [(8, 10)], "003-speech": [(17, 18)]},
         ),
+        (
+            {"keep": "speech", "unless": "music", "min_duration": 0.5},
+            {"speech": [(6, 9), (17, 18)]},
+        ),
+        (
+            {"keep": "music", "unless": "speech", "min_duration": {"music": 4}, "end": 15},
+            {"music": [(0, 4)]},
+        ),
+        (
+            {"keep": "speech", "unless": "laughter", "min_duration": 3, "clips": True},
+            {"001-speech": [(4, 8)]},
+        ),
+        (
+            {"remove": "music", "clips": True, "max_segment": 4, "min_duration": 3.5},
+            {"without-music-001": [(16, 20)]},
+        ),
+        ({"keep": ["speech", "music"], "longest": 2}, {"speech-music": [(0, 9)]}),
+        ({"keep": "music", "unless": "speech", "longest": 1}, {"music": [(0, 4)]}),
+        ({"keep": "speech", "lead": 5}, {"speech": [(0, 9), (12, 18)]}),
+        (
+            {"keep": "laughter", "unless": "speech", "lead": 3, "clips": True},
+            {"001-laughter": [(6, 10)]},
+        ),
+        (
+            {"keep": "laughter", "lead": 5, "max_segment": 4, "clips": True},
+            {"001-laughter": [(6, 10)]},
+        ),
+        ({"remove": "music", "longest": 1}, {"without-music": [(6, 20)]}),
         ({"split_at": "laughter"}, {"01": [(0, 9)], "02": [(10, 20)]}),
     ],
 )
@@ -177,6 +206,15 @@ def test_an_exception_that_the_segments_lack_is_pointed_out(source, out):
         ({"remove": "music", "pad": 9}, "nothing_matches", "nothing but music"),
         ({"remove": "music", "unless": "speach"}, "invalid_option", "no label 'speach'"),
         ({"remove": "music", "unless": "Music"}, "invalid_option", "its own exception"),
+        (
+            {"keep": "speech", "unless": "music", "min_duration": {"speech": 4}},
+            "nothing_matches",
+            "no speech apart from music that is long enough",
+        ),
+        ({"keep": "speech", "longest": 0}, "invalid_option", "longest=0"),
+        ({"keep": "speech", "copy": True, "format": "mp3"}, "invalid_option", "mp3 holds none"),
+        ({"keep": "speech", "mono": True, "format": "otio"}, "invalid_option", "is a timeline"),
+        ({"keep": "speech", "frame_rate": 25}, "invalid_option", "rate of a timeline"),
         ({}, "invalid_option", "exactly one of"),
         ({"keep": "speech", "remove": "music"}, "invalid_option", "exactly one of"),
         ({"keep": "speech", "format": "csv"}, "invalid_option", "format='csv'.*'flac'"),
@@ -209,6 +247,22 @@ def test_nothing_is_replaced_without_force_and_a_source_never(source, out):
     assert mine.samefile(source)
 
 
+def test_force_removes_an_earlier_runs_clips_but_none_that_was_edited(source, out):
+    options = {"keep": "speech", "clips": True, "segments": segments(*SHOW)}
+    *_, edited = cut(source, out, max_segment=2, **options).paths
+    os.utime(edited, (time.time() + 60,) * 2)
+    (out / "show-009-speech.wav").write_bytes(b"mine")
+    result = cut(source, out, force=True, **options)
+    assert [name.removeprefix("show-")[:3] for name in names_in(out)] == [
+        "001",
+        "002",
+        "004",
+        "009",
+        "spe",
+    ]
+    assert f"{edited.name} is from an earlier run" in result.warnings[0].detail
+
+
 def test_a_failure_while_the_files_move_in_brings_the_old_ones_back(source, out, monkeypatch):
     options = {"keep": "speech", "clips": True, "segments": segments(*SHOW)}
     cut(source, out, **options).paths[0].unlink()
@@ -216,12 +270,12 @@ def test_a_failure_while_the_files_move_in_brings_the_old_ones_back(source, out,
     replace = os.replace
 
     def failing(old, new):
-        if old.name.endswith(".json") and new.parent == out:
+        if old.name == "show-002-speech.wav" and new.parent == out:
             raise OSError(errno.ENOSPC, "No space left on device")
         replace(old, new)
 
     monkeypatch.setattr(os, "replace", failing)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(EarmarkError, match=r"no room.*No space"):
         cut(source, out, force=True, pad=1, **options)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 
@@ -262,6 +316,25 @@ def test_the_command_cuts_a_folder_and_reports_each_file(tmp_path):
     assert read(tmp_path / "out" / "a-speech.wav")[0].shape[1] / RATE == pytest.approx(6, abs=1)
 
 
+def test_a_folders_episodes_without_music_are_copied_as_they_are(tmp_path):
+    (tmp_path / "in").mkdir()
+    talk = encode(programme()[: 9 * RATE], format="mp3", codec="libmp3lame")
+    (tmp_path / "in" / "talk.mp3").write_bytes(talk)
+    done = serving.earmark("cut", "in", "--remove", "music", "--output-dir", "out", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "out/talk-without-music.mp3\n")
+    assert "There is no music, so all of it is kept" in done.stderr
+    assert (tmp_path / done.stdout.strip()).read_bytes() == talk
+
+
+def test_finding_nothing_names_the_track_that_was_not_heard(tmp_path, out):
+    content = encode(np.zeros(9 * RATE), programme()[: 9 * RATE], format="matroska", codec="flac")
+    with pytest.raises(EarmarkError, match=r"There is no speech.*track 1.*--track all"):
+        cut(content, out, keep="speech")
+    assert cut(content, out, keep="speech", track="all").files[0].duration == pytest.approx(
+        6, abs=1
+    )
+
+
 def test_one_recordings_segments_are_not_applied_to_others(source, programme_file, tmp_path, out):
     (saved := tmp_path / "show.csv").write_text(export("csv", "show.wav", SHOW))
     flags = ["--keep", "speech", "--from", saved, "--output-dir", out]
@@ -270,7 +343,7 @@ def test_one_recordings_segments_are_not_applied_to_others(source, programme_fil
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sign", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupted_command_leaves_no_file(tmp_path, out, sign):
     (path := tmp_path / "long.flac").write_bytes(long_silence(0.5))
     (labels := tmp_path / "long.txt").write_text(label_track(("speech", 0, 10_000)))
@@ -280,18 +353,23 @@ def test_an_interrupted_command_leaves_no_file(tmp_path, out, sign):
         # A shell's background jobs inherit an order to ignore Ctrl-C.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
-        serving.eventually(lambda: list(out.glob(".*/*.opus")))
-        command.send_signal(sign)
+        serving.eventually(lambda: list(out.glob(".*/*/*.opus")))
+        command.send_signal(getattr(signal, sign))
     assert command.returncode == 130
     assert not out.parent.exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX limits")
-def test_a_disk_that_fills_is_not_blamed_on_the_recording(source, tmp_path, out):
+@pytest.mark.parametrize("format", ["wav", "flac", "mka"])
+def test_a_disk_that_fills_is_not_blamed_on_the_recording(source, tmp_path, out, format):
     (labels := tmp_path / "show.txt").write_text(label_track(*SHOW))
     command = f"ulimit -f 64; {sys.executable} -m earmark cut {source} --keep music --from {labels}"
     done = subprocess.run(
-        f"{command} --output-dir {out}", shell=True, capture_output=True, text=True
+        f"{command} --format {format} --output-dir {out}",
+        shell=True,
+        capture_output=True,
+        text=True,
     )
-    assert (done.returncode, "File too large" in done.stderr) == (2, True), done.stderr
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "no room for the new files (File too large)" in line) == (2, True)
     assert not out.parent.exists()

@@ -1,32 +1,19 @@
 """The sound that a cut writes: its samples, its format, its tags and its clock."""
 
 import io
-from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 from av.stream import Disposition
 
-from earmark import EarmarkError, cut
+from earmark import EarmarkError
 from earmark.audio.converter import samples_of
 from earmark.cutting.excerpt import write_excerpt
-from support.cuts import assert_is_joined, noise, read, segments, source_spans, written
+from support.cuts import SPANS, assert_is_joined, noise, read, segments, source_spans, written
 from support.media import RATE, decode, encode, tone
 
-SPANS = [(0.123456, 0.5), (0.75, 1.500011)]
 DEEP_FLAC = {"sample_format": "s32", "bits_per_raw_sample": "24", "frame_size": "4096"}
-SPEECH = segments(*(("speech", *span) for span in SPANS))
-
-
-@pytest.fixture
-def cut_of(tmp_path):
-    def cut_of(content, name="in.bin", **options):
-        (tmp_path / name).write_bytes(content)
-        options = {"keep": "speech", "segments": SPEECH} | options
-        return cut(tmp_path / name, tmp_path / "out", **options)
-
-    return cut_of
 
 
 @pytest.mark.parametrize(
@@ -210,7 +197,7 @@ def test_a_video_gives_the_chosen_tracks_sound_and_says_so(cut_of):
     result = cut_of(content, "talk.mp4", track=1)
     assert [path.name for path in result.paths] == ["talk-speech.m4a"]
     (warning,) = result.warnings
-    assert "Only its sound is cut, and written as aac in a .m4a file" in warning.detail
+    assert "as aac in a .m4a file. To keep the picture, add --format mp4" in warning.detail
     (found,) = read(*result.paths)[0]
     assert np.abs(np.fft.rfft(found)).argmax() * RATE / len(found) == pytest.approx(1000, abs=5)
 
@@ -237,59 +224,91 @@ def test_samples_that_are_no_numbers_reach_no_encoder(cut_of, format):
     assert np.isfinite(read(*result.paths)[0]).all()
 
 
-def add_tags(container):
-    container.metadata.update({"title": "Ça va 犬", "artist": "Band", "REPLAYGAIN_TRACK_GAIN": "3"})
-    thirds = [("Jingle", 0, 100), ("Intro", 100, 1000), ("Talk", 1000, 2000)]
-    container.set_chapters(
-        [
-            {
-                "id": n,
-                "start": a,
-                "end": b,
-                "time_base": Fraction(1, 1000),
-                "metadata": {"title": x},
-            }
-            for n, (x, a, b) in enumerate(thirds, 1)
-        ]
-    )
-    if container.format.name in ("mp3", "flac", "mp4"):
-        cover = container.add_stream("png", width=8, height=8, pix_fmt="rgb24")
-        cover.disposition = Disposition.attached_pic
-        return cover.encode(av.VideoFrame(8, 8, "rgb24")) + cover.encode(None)
-    return None
+def tones(count, rate=48_000):
+    return np.stack([tone(2, 1000 + 300 * n, rate) for n in range(count)]) / 2
+
+
+def pitches(samples, rate):
+    """For each channel, the tones of `tones` that it holds at a fair level."""
+    spectra = np.abs(np.fft.rfft(samples[:, 2000 : 2000 + rate // 10])) / (rate // 20)
+    return [[n for n in range(16) if spectrum[100 + 30 * n] > 0.01] for spectrum in spectra]
+
+
+@pytest.mark.parametrize("format", ["m4a", "opus", "flac", "mp4"])
+@pytest.mark.parametrize("count", [3, 5, 6, 7, 8])
+def test_no_microphone_is_taken_for_a_subwoofer(cut_of, count, format):
+    result = cut_of(written(tones(count), "matroska", "pcm_s16le", 48_000), format=format)
+    assert pitches(*read(*result.paths)[:2]) == [[n] for n in range(count)]
+    with av.open(str(*result.paths)) as container:
+        assert "LFE" not in [c.name for c in container.streams.audio[0].layout.channels]
+
+
+@pytest.mark.parametrize(("muxer", "codec"), [("matroska", "pcm_s16le"), ("flac", "flac")])
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_mix_down_to_stereo_holds_every_channel(cut_of, count, muxer, codec):
+    result = cut_of(written(tones(count), muxer, codec, 48_000), format="mp3")
+    left, right = pitches(*read(*result.paths)[:2])
+    assert {*left, *right} == set(range(count))
+
+
+def test_surround_sound_keeps_its_subwoofer(cut_of):
+    (path,) = cut_of(written(tones(6), "flac", "flac", 48_000), format="m4a").paths
+    with av.open(str(path)) as container:
+        assert container.streams.audio[0].layout.name == "5.1"
+
+
+def tracks_in(path):
+    """The pitches of each track, and which is the default."""
+    with av.open(str(path)) as container:
+        flags = [s.disposition & Disposition.default for s in container.streams.audio]
+    each = [pitches(*read(path, track)[:2])[0] for track in range(len(flags))]
+    return each, int(np.argmax(flags))
 
 
 @pytest.mark.parametrize(
-    ("muxer", "codec", "format", "covers", "chapters"),
+    ("codec", "options", "suffix", "expected", "warned"),
     [
-        ("mp3", "libmp3lame", None, 1, True),
-        ("mp3", "libmp3lame", "opus", 1, True),
-        ("mp3", "libmp3lame", "flac", 1, True),
-        ("mp4", "aac", None, 1, True),
-        ("flac", "flac", None, 1, False),
-        ("ogg", "libopus", None, 0, True),
-        ("wav", "pcm_s16le", None, 0, False),
+        ("aac", {}, ".m4a", [[0], [1]], {"other_tracks"}),
+        ("aac", {"track": 1}, ".m4a", [[1], [0]], set()),
+        ("aac", {"track": "all", "format": "mka"}, ".mka", [[0], [1]], set()),
+        ("flac", {"track": "all"}, ".mka", [[0], [1]], set()),
+        ("flac", {"track": 1}, ".flac", [[1]], {"tracks_left_out"}),
+        ("aac", {"track": "all", "format": "wav"}, ".wav", [[0, 1]], {"tracks_mixed"}),
+        ("aac", {"track": "all", "mono": True}, ".m4a", [[0, 1]], set()),
     ],
 )
-def test_tags_cover_and_chapters_come_along(cut_of, muxer, codec, format, covers, chapters):
-    content = written(noise(2, 48_000), muxer, codec, 48_000, prepare=add_tags)
-    with av.open(str(*cut_of(content, format=format).paths)) as container:
-        tags = container.metadata | container.streams.audio[0].metadata
-        tags = {key.lower(): value for key, value in tags.items()}
-        assert (tags["title"], tags["artist"]) == ("Ça va 犬", "Band")
-        assert "replaygain_track_gain" not in tags
-        assert [stream.width for stream in container.streams.video] == [8] * covers
-        assert [
-            (c["metadata"]["title"], float(c["start"] * c["time_base"]))
-            for c in container.chapters()
-        ] == [("Intro", 0), ("Talk", 0.627)] * chapters
+def test_every_track_is_kept_where_the_format_can(cut_of, codec, options, suffix, expected, warned):
+    low, high = tone(2, 1000, 48_000), tone(2, 1300)
+    content = encode(low, high, format="matroska", codec=codec, rate=[48_000, RATE], video=True)
+    result = cut_of(content, **options)
+    assert (result.paths[0].suffix, tracks_in(*result.paths)) == (suffix, (expected, 0))
+    assert {warning.code for warning in result.warnings} == {"video_left_out"} | warned
 
 
-@pytest.mark.parametrize(("muxer", "codec"), [("flac", "flac"), ("mp3", "libmp3lame")])
-def test_songs_get_track_numbers_of_their_own(cut_of, muxer, codec):
-    content = written(noise(3), muxer, codec, prepare=lambda c: c.metadata.update(TRACK="9"))
-    result = cut_of(content, keep=(), split_at="x", segments=segments(("x", 1.2, 1.5)))
-    for number, path in enumerate(result.paths, 1):
-        with av.open(str(path)) as container:
-            tags = [value for key, value in container.metadata.items() if key.lower() == "track"]
-            assert tags == [f"{number}/2"]
+def test_a_track_that_starts_a_moment_late_stays_in_step(cut_of):
+    late = [None, lambda time_s: time_s + 0.06]
+    clicks = with_click(2, 1), with_click(2, 0.94)
+    content = encode(*clicks, format="matroska", codec="flac", retime=late)
+    (path,) = cut_of(content, segments=segments(("speech", 0.5, 1.5))).paths
+    assert [click_s(read(path, n)[0][0], RATE) for n in (0, 1)] == pytest.approx([0.5, 0.5])
+
+
+def test_a_conversion_keeps_the_clock_and_an_inverted_channel_does_not_cancel(cut_of):
+    sound = with_click(2, 1, 44_100)
+    content = written(np.stack([sound, -sound]), "wav", "pcm_s24le")
+    result = cut_of(content, segments=segments(("speech", 0.5, 1.5)), sample_rate=8000, mono=True)
+    found, *format = read(*result.paths)
+    assert (found.shape, format) == ((1, 8000), [8000, "pcm_s24le"])
+    assert click_s(found[0], 8000) == pytest.approx(0.5, abs=0.0003)
+
+
+def test_mono_is_the_channel_that_was_listened_to(cut_of):
+    result = cut_of(written(tones(2), "wav", "pcm_s16le", 48_000), mono=True, channel=1)
+    assert pitches(*read(*result.paths)[:2]) == [[1]]
+
+
+def test_a_rate_that_was_asked_for_is_never_changed(cut_of):
+    content = written(noise(2, 48_000), "ogg", "libopus", 48_000)
+    assert read(*cut_of(content, sample_rate=22_050).paths)[1:] == (22_050, "flac")
+    with pytest.raises(EarmarkError, match="cannot hold 2 channels at 22050 Hz"):
+        cut_of(content, sample_rate=22_050, format="opus")

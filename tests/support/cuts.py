@@ -7,8 +7,10 @@ import av
 import numpy as np
 
 from earmark import Segment
-from earmark.cutting.render import FADE_S
+from earmark.cutting.sound_feed import FADE_S
 from support.media import RATE, clip
+
+SPANS = [(0.123456, 0.5), (0.75, 1.500011)]
 
 
 def noise(seconds, rate=44_100, channels=2, seed=0):
@@ -42,10 +44,10 @@ def written(samples, muxer, codec, rate=44_100, *, sample_format=None, prepare=N
     return file.getvalue()
 
 
-def read(source):
+def read(source, track=0):
     """Samples as (channels, samples) with full scale at 1, their rate, and the codec."""
     with av.open(io.BytesIO(source) if isinstance(source, bytes) else str(source)) as container:
-        stream = container.streams.audio[0]
+        stream = container.streams.audio[track]
         to_doubles = av.AudioResampler("dbl")
         frames = [out for frame in container.decode(stream) for out in to_doubles.resample(frame)]
         samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])

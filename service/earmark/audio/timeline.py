@@ -19,7 +19,7 @@ _JITTER_S = 0.1
 # A jump must hold for this long; a damaged timestamp soon returns to the old clock.
 _CONFIRM_S = 1.0
 _MAX_READ_FAILURES = 100
-_WRAP_S = 2**33 / 90_000
+WRAP_S = 2**33 / 90_000
 
 
 class Timeline:
@@ -87,7 +87,7 @@ class Timeline:
         if frame.pts is None:
             return 0.0
         lead_s = frame.pts * self._tick_s - self.origin_s - self.position_s
-        return math.remainder(lead_s, _WRAP_S) if self._wraps else lead_s
+        return math.remainder(lead_s, WRAP_S) if self._wraps else lead_s
 
     def _follow_timestamps(self, frames: list[av.AudioFrame]) -> Iterator[Item]:
         for frame in frames:

@@ -1,1 +1,1 @@
-"""A recording and its segments in, new audio files out."""
+"""A recording and its segments in; new audio, video or an editor's timeline out."""

@@ -1,29 +1,43 @@
 """One cut, from the source to its new files and their time map."""
 
+import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, BinaryIO
 
-from earmark.cutting.destinations import Destination
-from earmark.cutting.encoding import Encoding, bit_rate_of, choose_encoding, notices_about
-from earmark.cutting.options import CutOptions
-from earmark.cutting.plan import PlannedFile, cut_stem, plan_files
-from earmark.cutting.render import Order, render
+import xxhash
+
+from earmark.audio.repairs import Repairs
+from earmark.audio.track import Track
+from earmark.cutting.audio_writer import AudioWriter
+from earmark.cutting.destinations import Destination, full_disk_named
+from earmark.cutting.options import TIMELINE_FORMATS, VIDEO_FORMATS, CutFormat, CutOptions
+from earmark.cutting.plan import (
+    NothingMatchesError,
+    cut_stem,
+    plan_files,
+    refuse_if_empty,
+    why_unmatched,
+)
 from earmark.cutting.selection import Found, detected, saved
-from earmark.cutting.sound import open_sound
-from earmark.cutting.tags import Tags
 from earmark.cutting.time_map import Cut, CutFile
-from earmark.errors import TooLargeError
-from earmark.exports.text import encodable, safe_name
-from earmark.intervals import within
+from earmark.cutting.timelines.writer import TimelineWriter
+from earmark.cutting.video.writer import VideoWriter
+from earmark.cutting.writer import Job, Writer
+from earmark.errors import InvalidOptionError, TooLargeError
+from earmark.exports.text import one_line, safe_name
 from earmark.labels import Span
+from earmark.progress import Progress
+from earmark.results import Notice
+from earmark.sources.origins import identify
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
 
 MAP_SUFFIX = ".map.json"
+_COPIED_AS = {".mp4": CutFormat.MP4, ".m4v": CutFormat.MP4, ".mov": CutFormat.MOV}
 
 
 @dataclass(frozen=True)
@@ -35,64 +49,65 @@ class Cutter:
     max_duration_s: float = math.inf
     max_bytes: float = math.inf
     max_files: float = math.inf
+    location: str | None = None  # where a timeline's clips find the source
+    # Among several, a recording with nothing to remove is written whole instead of refused.
+    is_one_of_several: bool = False
 
     def cut(
         self,
         file: BinaryIO,
         destination: Destination,
         analyser: "Analyser",
-        on_progress: Callable[[], None] = lambda: None,
-    ) -> tuple[Cut, Encoding]:
-        options, stem = self.options, safe_name(self.stem)
-        sound_of = partial(
-            open_sound, file, options.track, from_s=options.start, on_progress=on_progress
-        )
+        on_progress: Progress = lambda done=None: None,
+    ) -> tuple[Cut, str]:
+        """With the media type of its files."""
+        stem = cut_stem(safe_name(self.stem), self.options)
         # What can be refused is refused before the long work.
-        bit_rate = bit_rate_of(file, options.track)
-        with sound_of() as sound:
-            encoding = choose_encoding(sound, options.format, source_bit_rate=bit_rate)
-            notices = notices_about(encoding, sound, options.format)
-        suffix = encoding.container.suffix_like(self.name)
-        map_name = cut_stem(stem, options) + suffix + MAP_SUFFIX
-        destination.check(map_name)
-
+        writer = self._writer(file, stem)
+        map_name = stem + writer.suffix + MAP_SUFFIX
+        recipe = self._recipe(file, analyser, on_progress) if self.options.manifest else None
+        if finished := destination.begin(map_name, recipe):
+            return finished, writer.media_type
         found = self._find(file, analyser, on_progress)
-        planned = plan_files(found, options, stem)
-        if len(planned) > self.max_files:
-            raise TooLargeError(
-                f"This cut has {len(planned)} files, and the limit is {self.max_files}. "
-                "Join or drop short segments with min_gap or min_duration."
+        with full_disk_named():
+            files, notices = self._write(writer, found, destination, on_progress)
+            cut = Cut(
+                source=self.name,
+                files=files,
+                warnings=found.warnings + notices,
+                recipe=recipe,
+                map_name=map_name,
             )
-        names = [planned_file.stem + suffix for planned_file in planned]
-        for name in names:
-            destination.check(name)
-        all_tags = self._tags_for(planned, Tags.of(file, options.track), found)
-        orders = [
-            Order(partial(destination.create, name), planned_file.pieces, tags)
-            for name, planned_file, tags in zip(names, planned, all_tags, strict=True)
-        ]
-        with sound_of() as sound:
-            written = render(
-                sound, encoding, orders, max_bytes=self.max_bytes, on_progress=on_progress
-            )
+            if not self.options.manifest:  # a dataset records it, so that a rerun need not look
+                refuse_if_empty(cut)
+            destination.add_text(map_name, cut.model_dump_json(indent=1) + "\n")
+        return cut, writer.media_type
 
-        files = [
-            CutFile(
-                name=name,
-                label=planned_file.label and encodable(planned_file.label),
-                duration=pieces[-1].end,
-                pieces=pieces,
-            )
-            for name, planned_file, pieces in zip(names, planned, written, strict=True)
-            if pieces
-        ]
-        cut = Cut(
-            source=self.name, files=files, warnings=found.warnings + notices, map_name=map_name
-        )
-        destination.add_map(map_name, cut.model_dump_json(indent=1).encode() + b"\n")
-        return cut, encoding
+    def _writer(self, file: BinaryIO, stem: str) -> Writer:
+        options, format = self.options, self.options.format
+        if format in TIMELINE_FORMATS:
+            return TimelineWriter(file, self.name, self.location, stem, options)
+        if format is None and options.stream_copy:
+            format = _COPIED_AS.get(PurePosixPath(self.name).suffix.lower(), CutFormat.MKV)
+        if format and format in VIDEO_FORMATS:
+            with Track(file, options.track, Repairs()) as track:
+                has_picture = track.video is not None
+            if has_picture:
+                return VideoWriter(file, options, format)
+            if options.stream_copy:
+                raise InvalidOptionError(
+                    "The option copy cuts a video, and this recording has no picture. Leave it out."
+                )
+        return AudioWriter(file, self.name, options)
 
-    def _find(self, file: BinaryIO, analyser: "Analyser", on_progress: Callable[[], None]) -> Found:
+    def _recipe(self, file: BinaryIO, analyser: "Analyser", on_progress: Progress) -> str:
+        options = self.options.model_dump(mode="json", exclude_defaults=True, exclude={"clips"})
+        spans = [(span.label, span.start, span.end) for span in self.spans or ()]
+        segments = analyser.bundle.id if self.spans is None else spans
+        text = json.dumps([identify(file, None).content_hash, options, segments], sort_keys=True)
+        return xxhash.xxh3_128_hexdigest(text.encode())
+
+    def _find(self, file: BinaryIO, analyser: "Analyser", on_progress: Progress) -> Found:
         limit_s = self.max_duration_s
         if self.spans is None:
             return detected(
@@ -107,9 +122,29 @@ class Cutter:
             on_progress=on_progress,
         )
 
-    def _tags_for(self, planned: Sequence[PlannedFile], tags: Tags, found: Found) -> list[Tags]:
-        if self.options.split_at:
-            return [tags.for_part(number + 1, len(planned)) for number in range(len(planned))]
-        if self.options.clips:
-            return [tags.for_clip()] * len(planned)
-        return [tags.for_joined(within(planned[0].pieces, found.extent))]
+    def _write(
+        self, writer: Writer, found: Found, destination: Destination, on_progress: Progress
+    ) -> tuple[list[CutFile], list[Notice]]:
+        options, notices = self.options, []
+        if reason := why_unmatched(found, options):
+            if options.keep or not (self.is_one_of_several or options.manifest):
+                return [], [_nothing(reason)]
+            notices = [Notice(code="nothing_removed", detail=f"{reason}, so all of it is kept.")]
+        if not (planned := plan_files(found, options, safe_name(self.stem))):
+            what = one_line(" or ".join(found.names(options.labels)))
+            short = " and what is too short" * bool(options.min_duration and not options.joins)
+            return [], [_nothing(f"There is nothing but {what}{short}")]
+        if options.writes_several and len(planned) > self.max_files:
+            raise TooLargeError(
+                f"This cut has {len(planned)} files, and the limit is {self.max_files}. "
+                "Join or drop short segments with min_gap or min_duration."
+            )
+        stems = [file.stem for file in planned] if options.writes_several else []
+        for stem in stems or [cut_stem(safe_name(self.stem), options)]:
+            destination.check(stem + writer.suffix)
+        files = writer.write(Job(planned, found, destination, self.max_bytes, on_progress))
+        return files, notices + writer.notices
+
+
+def _nothing(reason: str) -> Notice:
+    return Notice(code=NothingMatchesError.code, detail=f"{reason}, so nothing was written.")

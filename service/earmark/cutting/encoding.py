@@ -1,23 +1,18 @@
 """Chooses how to write a sound: in its own format where FFmpeg can, or in the one asked for."""
 
 import io
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import BinaryIO
 
 import av
 from av.container import OutputContainer
 
-from earmark.audio.container import open_container
-from earmark.audio.track_choice import choose_track, track_number
 from earmark.cutting import containers as kinds
 from earmark.cutting.containers import Container
-from earmark.cutting.options import AudioFormat
-from earmark.cutting.sound import Sound
+from earmark.cutting.options import CutFormat
+from earmark.cutting.sound import Sound, is_named
 from earmark.errors import InvalidOptionError
-from earmark.options import TrackChoice
 from earmark.results import Notice
 
 Choice = tuple[Container, str]  # with the encoder's name
@@ -44,7 +39,15 @@ _BY_CODEC: dict[str, list[Choice]] = {
 _PCM_CONTAINERS = {"aiff": [kinds.AIFF], "au": [kinds.AU], "caf": [kinds.CAF], "w64": [kinds.W64]}
 _SHARED_CONTAINERS = {"aac": [kinds.ADTS], "matroska,webm": [kinds.WEBM, kinds.MKA]}
 _SAMPLE_FORMATS = {"s16": "s16", "s24": "s32", "s32": "s32", "f32": "flt", "f64": "dbl"}
-_STREAMINFO_BYTES = 34
+_WITH_TRACKS = {
+    CutFormat.MKA: kinds.MKA,
+    CutFormat.MP4: kinds.MP4,
+    CutFormat.MKV: kinds.MKV,
+    CutFormat.MOV: kinds.MOV,
+}
+# Layouts without a subwoofer, by their number of channels.
+_FULL_RANGE = {3: ["3.0"], 4: ["quad"], 6: ["6.0"], 7: ["7.0"], 8: ["octagonal"]}
+_MOST_SPEAKERS = 8
 _CHANNEL_BIT_RATE, _OPUS_CHANNEL_BIT_RATE = 96_000, 64_000
 _LEAST_CHANNEL_BIT_RATE, _MOST_CHANNEL_BIT_RATE = 48_000, 256_000
 
@@ -58,6 +61,13 @@ class Encoding:
     depth: str  # for lossless encoders: s16, s24, s32, f32 or f64
     bit_rate: int  # for lossy ones
 
+    def __str__(self) -> str:
+        return f"{self.codec} in a {self.container.suffixes[0]} file"
+
+    @property
+    def codec(self) -> str:
+        return av.Codec(self.encoder, "w").canonical_name
+
     @property
     def is_lossless(self) -> bool:
         return bool(av.Codec(self.encoder, "w").lossless) or self.encoder.startswith("pcm_")
@@ -68,6 +78,9 @@ class Encoding:
         if self.encoder == "flac":
             # At high rates FFmpeg would make frames so large that it cannot read them back.
             options["frame_size"] = "4096"
+        if self.encoder == "libopus" and self.layout.nb_channels > 2:
+            # Left to itself, FFmpeg puts five or seven channels in the wrong order.
+            options["mapping_family"] = "1" if is_named(self.layout) else "255"
         stream = output.add_stream(self.encoder, self.rate, options, layout=self.layout)
         assert isinstance(stream, av.AudioStream)
         stream.codec_context.thread_count = 1
@@ -96,55 +109,60 @@ class Encoding:
         return True
 
 
-def bit_rate_of(file: BinaryIO, track: TrackChoice | None) -> int | None:
-    with open_container(file) as container:
-        own = choose_track(container, track_number(file, track)).codec_context.bit_rate
-        # Ogg and Matroska state only that of the whole file.
-        return own or (container.bit_rate if len(container.streams) == 1 else None)
-
-
 def choose_encoding(
-    sound: Sound, format: AudioFormat | None, *, source_bit_rate: int | None
+    sound: Sound, choices: Sequence[Choice], *, may_convert: bool, keeps_rate: bool
 ) -> Encoding:
-    """The rate and the channels change only if the format that was asked for needs it."""
-    choices = _asked_for(sound, format) if format else _like_source(sound) + _lossless(sound)
-    exact = [
-        _encoding(sound, *choice, source_bit_rate)
-        for choice in choices
-        if choice[1] in av.codecs_available
-    ]
-    for encoding in chain(*map(_renamed, exact), *map(_converted, exact if format else [])):
-        if encoding.works():
+    """The rate and the channels change only if no choice can hold them."""
+    exact = [_encoding(sound, *choice) for choice in choices if choice[1] in av.codecs_available]
+    for encoding in chain(*map(_renamed, exact), *map(_converted, exact if may_convert else [])):
+        if (encoding.rate == sound.rate or not keeps_rate) and encoding.works():
             return encoding
     raise InvalidOptionError(
-        f"{sound.layout.nb_channels} channels at {sound.rate} Hz do not fit that format. "
-        "Choose wav."
+        f"That format cannot hold {sound.layout.nb_channels} channels at {sound.rate} Hz. "
+        "Choose another sample rate, or the format wav."
     )
 
 
 def playable_encoding(sound: Sound) -> Encoding:
-    return _encoding(sound, kinds.WAV, "pcm_s16le", None)
+    return _encoding(sound, kinds.WAV, "pcm_s16le")
 
 
-def notices_about(encoding: Encoding, sound: Sound, format: AudioFormat | None) -> list[Notice]:
-    """How the new files differ from their source, other than was asked for."""
-    codec = av.Codec(encoding.encoder, "w").canonical_name
-    written = f"{codec} in a {encoding.container.suffixes[0]} file"
+def choices_for(sound: Sound, format: CutFormat | None) -> list[Choice]:
+    """The best first."""
+    if format is None:
+        return _like_source(sound) + _lossless(sound)
+    choices = {
+        CutFormat.WAV: [(kinds.WAV, f"pcm_{sound.depth}le")],
+        CutFormat.AIFF: [(kinds.AIFF, f"pcm_{sound.depth}be")],
+        CutFormat.FLAC: _BY_CODEC["flac"],
+        CutFormat.MP3: _BY_CODEC["mp3"],
+        CutFormat.M4A: _BY_CODEC["alac" if sound.codec == "alac" else "aac"],
+        CutFormat.OPUS: _BY_CODEC["opus"],
+        CutFormat.OGG: _IN_OGG,
+    }
+    return choices.get(format) or choices_in(_WITH_TRACKS[format], sound)
+
+
+def choices_in(container: Container, sound: Sound) -> list[Choice]:
+    """For a container of several tracks: the sound's own codec, or one that loses as little."""
+    lossless = [f"pcm_{sound.depth}le"] if "pcm" in container.encoders else []
+    own = [name for _, name in _BY_CODEC.get(sound.codec, []) if name in container.encoders]
+    names = [*own, *lossless * sound.is_lossless, container.encoders[0], *lossless]
+    return [(container, name) for name in names]
+
+
+def notices_about(encoding: Encoding, sound: Sound, format: CutFormat | None) -> list[Notice]:
+    """How the new sound differs from this one, other than was asked for."""
     details = {}
-    if sound.is_video:
-        details["video_left_out"] = (
-            f"This is a video. Only its sound is cut, and written as {written}. To cut the "
-            "picture too, take the formats edl or fcp7xml of its analysis to a video editor."
-        )
-    if not format and codec != sound.codec and not sound.codec.startswith("pcm_"):
+    if not format and encoding.codec != sound.codec and not sound.codec.startswith("pcm_"):
         details["other_format"] = (
-            f"Earmark cannot write this {sound.codec} sound, and writes {written} instead. "
+            f"Earmark cannot write this {sound.codec} sound, and writes {encoding} instead. "
             "The option `format` chooses another."
         )
     if (encoding.rate, encoding.layout.nb_channels) != (sound.rate, sound.layout.nb_channels):
         details["converted"] = (
-            f"{format} cannot hold {sound.layout.nb_channels} channels at {sound.rate} Hz, so "
-            f"they become {encoding.layout.nb_channels} at {encoding.rate} Hz."
+            f"{format or encoding.codec} cannot hold {sound.layout.nb_channels} channels at "
+            f"{sound.rate} Hz, so they become {encoding.layout.nb_channels} at {encoding.rate} Hz."
         )
     return [Notice(code=code, detail=detail) for code, detail in details.items()]
 
@@ -154,7 +172,7 @@ def _like_source(sound: Sound) -> list[Choice]:
     choices = [(kinds.WAV, sound.codec)] if is_pcm else _BY_CODEC.get(sound.codec, [])
     if sound.demuxer == "ogg" and sound.codec == "flac":
         return [(kinds.OGG, "flac")]
-    if sound.is_video:
+    if sound.picture is not None:
         return choices
     # Compressed sound in WAV or AIFF is padded to whole blocks, and could not be cut exactly.
     shared = _PCM_CONTAINERS if is_pcm else _SHARED_CONTAINERS
@@ -162,56 +180,39 @@ def _like_source(sound: Sound) -> list[Choice]:
 
 
 def _lossless(sound: Sound) -> list[Choice]:
-    wav = _asked_for(sound, AudioFormat.WAV)
+    wav = choices_for(sound, CutFormat.WAV)
     if sound.demuxer == "wav" or sound.codec.startswith("pcm_"):
         return wav
     return [(kinds.FLAC, "flac"), *wav]
 
 
-def _asked_for(sound: Sound, format: AudioFormat) -> list[Choice]:
-    pcm = "pcm_" + _depth_of(sound)
-    choices = {
-        AudioFormat.WAV: [(kinds.WAV, pcm + "le")],
-        AudioFormat.AIFF: [(kinds.AIFF, pcm + "be")],
-        AudioFormat.FLAC: _BY_CODEC["flac"],
-        AudioFormat.MP3: _BY_CODEC["mp3"],
-        AudioFormat.M4A: _BY_CODEC["alac" if sound.codec == "alac" else "aac"],
-        AudioFormat.OPUS: _BY_CODEC["opus"],
-        AudioFormat.OGG: _IN_OGG,
-    }
-    return choices[format]
-
-
-def _depth_of(sound: Sound) -> str:
-    """As PCM names it. Lossy sound has no depth of its own, and gets that of a CD."""
-    kind = sound.format.packed.name
-    if kind == "s16" or not sound.is_lossless or sound.codec == "dts":
-        return "s16"
-    if kind != "s32":
-        return {"flt": "f32", "dbl": "f64"}[kind]
-    if sound.codec == "flac" and len(sound.codec_header) == _STREAMINFO_BYTES:
-        bits = (int.from_bytes(sound.codec_header[12:14]) >> 4 & 31) + 1
-        return "s32" if bits > 24 else "s24"
-    return "s32" if sound.codec.startswith(("pcm_s32", "pcm_s64", "wavpack")) else "s24"
-
-
-def _encoding(
-    sound: Sound, container: Container, encoder: str, source_bit_rate: int | None
-) -> Encoding:
+def _encoding(sound: Sound, container: Container, encoder: str) -> Encoding:
     channels = sound.layout.nb_channels
-    bit_rate = channels * (_OPUS_CHANNEL_BIT_RATE if encoder == "libopus" else _CHANNEL_BIT_RATE)
+    bit_rate = _OPUS_CHANNEL_BIT_RATE if encoder == "libopus" else _CHANNEL_BIT_RATE
     if av.Codec(encoder, "w").canonical_name == sound.codec:
         # The source's own, unless that is too low to be encoded a second time.
-        least = channels * min(_LEAST_CHANNEL_BIT_RATE, 2 * sound.rate)
-        bit_rate = min(max(source_bit_rate or bit_rate, least), channels * _MOST_CHANNEL_BIT_RATE)
-    return Encoding(container, encoder, sound.rate, sound.layout, _depth_of(sound), bit_rate)
+        least = min(_LEAST_CHANNEL_BIT_RATE, 2 * sound.rate)
+        bit_rate = min(max(sound.channel_bit_rate or bit_rate, least), _MOST_CHANNEL_BIT_RATE)
+    return Encoding(container, encoder, sound.rate, sound.layout, sound.depth, channels * bit_rate)
 
 
 def _renamed(encoding: Encoding) -> Iterator[Encoding]:
-    """Many files name no speakers for their channels, or others than an encoder knows."""
-    yield encoding
-    with suppress(ValueError):
-        yield replace(encoding, layout=av.AudioLayout(f"{encoding.layout.nb_channels}c"))
+    """Many files name no speakers for their channels, or others than an encoder knows.
+
+    No channel may become the subwoofer's by that: lossy encoders keep only its bass.
+    """
+    own, count = encoding.layout, encoding.layout.nb_channels
+    if is_named(own) or encoding.encoder.startswith("pcm_"):
+        yield encoding
+    usual = [av.AudioLayout(f"{count}c")] if count <= _MOST_SPEAKERS else []
+    layouts = [layout for layout in usual if _subwoofers(layout) == _subwoofers(own)]
+    layouts += map(av.AudioLayout, [*_FULL_RANGE.get(count, []), f"{count} channels"])
+    for layout in layouts + usual * encoding.is_lossless:
+        yield replace(encoding, layout=layout)
+
+
+def _subwoofers(layout: av.AudioLayout) -> list[int]:
+    return [n for n, channel in enumerate(layout.channels) if channel.name.startswith("LFE")]
 
 
 def _converted(encoding: Encoding) -> Iterator[Encoding]:

@@ -11,10 +11,12 @@ import numpy as np
 
 from earmark.audio.file_source import FileSource
 from earmark.clock import SAMPLE_RATE
+from earmark.cutting.containers import WAV
 from earmark.cutting.encoding import playable_encoding
 from earmark.cutting.render import Order, render
 from earmark.cutting.sound import open_sound
-from earmark.cutting.tags import Tags
+from earmark.cutting.sound_feed import SoundFeed
+from earmark.cutting.tags.tags import Tags
 from earmark.errors import InvalidOptionError
 from earmark.options import Options, TrackChoice
 
@@ -81,8 +83,9 @@ def write_excerpt(
     """Write 16 bits at the source's rate and channels, and return the seconds written."""
     with open_sound(file, track, from_s=start_s, on_progress=on_progress) as sound:
         order = Order(lambda: nullcontext(output), [(start_s, end_s)], Tags())
+        feed = SoundFeed(sound, playable_encoding(sound))
         (pieces,) = render(
-            sound, playable_encoding(sound), [order], max_bytes=max_bytes, on_progress=on_progress
+            [feed], WAV, [order], max_bytes=max_bytes, on_progress=lambda done=None: on_progress()
         )
     if not pieces:
         raise InvalidOptionError(

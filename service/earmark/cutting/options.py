@@ -1,17 +1,20 @@
 """The options of a cut, the same over HTTP, on the command line and in Python."""
 
+import math
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 from earmark.errors import InvalidOptionError
-from earmark.options import Options, TrackChoice, describe_errors
+from earmark.options import MAX_SECONDS, Options, PerLabel, TrackChoice, describe_errors
 
 _MOST_LABELS = 32
 
 
-class AudioFormat(StrEnum):
+class CutFormat(StrEnum):
     WAV = "wav"
     FLAC = "flac"
     AIFF = "aiff"
@@ -19,10 +22,20 @@ class AudioFormat(StrEnum):
     M4A = "m4a"
     OPUS = "opus"
     OGG = "ogg"
+    MKA = "mka"
+    MP4 = "mp4"
+    MKV = "mkv"
+    MOV = "mov"
+    OTIO = "otio"
+    FCP7XML = "fcp7xml"
 
     @classmethod
-    def _missing_(cls, value: object) -> "AudioFormat | None":
+    def _missing_(cls, value: object) -> "CutFormat | None":
         return next((member for member in cls if member == str(value).strip(" .").lower()), None)
+
+
+VIDEO_FORMATS = (CutFormat.MP4, CutFormat.MKV, CutFormat.MOV)
+TIMELINE_FORMATS = (CutFormat.OTIO, CutFormat.FCP7XML)
 
 
 def _as_in_detect(name: str) -> Any:
@@ -31,7 +44,9 @@ def _as_in_detect(name: str) -> Any:
 
 
 class CutOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
+    )
 
     keep: list[str] = Field([], max_length=_MOST_LABELS)
     """Keep only the sound with this label. Repeatable."""
@@ -43,8 +58,23 @@ class CutOptions(BaseModel):
     """Make an exception wherever this label is present too. Repeatable."""
     clips: bool = False
     """Write one file per segment, instead of joining them."""
-    format: AudioFormat | None = None
-    """The audio format to write. Without it, the source's own."""
+    longest: int | None = Field(None, ge=1)
+    """Use only this many segments: the longest."""
+    lead: float = Field(0.0, ge=0, le=MAX_SECONDS)
+    """Start each segment this many seconds earlier, so that a laugh comes with its joke."""
+    format: CutFormat | None = None
+    """Audio, video (mp4, mkv, mov) or a timeline (otio, fcp7xml). Default: the source's audio."""
+    # Pydantic's models have a method of this name.
+    stream_copy: bool = Field(False, alias="copy")
+    """Cut a video at its key frames, without encoding it again."""
+    sample_rate: int | None = Field(None, ge=MIN_SOURCE_RATE, le=MAX_SOURCE_RATE)
+    """Convert the sound to this rate, in Hz."""
+    mono: bool = False
+    """Write the sound that was listened to as one channel."""
+    manifest: bool = False
+    """Write clips, and list them in manifest.jsonl. In a folder, a rerun resumes."""
+    frame_rate: float | None = Field(None, ge=1, le=240)
+    """A timeline's frames per second, like 29.97. Default: the source's own, or 24."""
 
     model: list[str] = _as_in_detect("model")
     threshold: list[str] = _as_in_detect("threshold")
@@ -80,10 +110,29 @@ class CutOptions(BaseModel):
                 raise InvalidOptionError(
                     f"{label!r:.80} cannot be its own exception. Give `unless` another label."
                 )
+        self._check_output()
         self.for_analysis()
         if self.end is not None and self.end <= self.start:
             raise InvalidOptionError(
                 f"end={self.end:g} is not after start={self.start:g}. Choose a later end."
+            )
+
+    def _check_output(self) -> None:
+        is_timeline = self.format in TIMELINE_FORMATS
+        if is_timeline and (self.stream_copy or self.converts or self.manifest):
+            raise InvalidOptionError(
+                f"{self.format} is a timeline, which holds no sound of its own. Leave out the "
+                "options copy, sample-rate, mono and manifest, or choose another format."
+            )
+        if self.stream_copy and self.format and self.format not in VIDEO_FORMATS:
+            raise InvalidOptionError(
+                f"The option copy cuts a video, and {self.format} holds none. "
+                "Choose the format mp4, mkv or mov, or leave out copy."
+            )
+        if self.frame_rate and not is_timeline:
+            raise InvalidOptionError(
+                "The option frame-rate sets the rate of a timeline. "
+                "Choose the format otio or fcp7xml, or leave it out."
             )
 
     @property
@@ -92,8 +141,31 @@ class CutOptions(BaseModel):
         return self.keep or self.remove or self.split_at
 
     @property
+    def converts(self) -> bool:
+        return self.mono or self.sample_rate is not None
+
+    @property
+    def as_clips(self) -> bool:
+        return self.clips or self.manifest
+
+    @property
+    def joins(self) -> bool:
+        return not (self.as_clips or self.split_at)
+
+    @property
     def writes_several(self) -> bool:
-        return self.clips or bool(self.split_at)
+        return not self.joins and self.format not in TIMELINE_FORMATS
+
+    def limits_s(self, label: str | None) -> tuple[float, float]:
+        """The shortest and the longest piece of a label, or of what has no label."""
+        given = self.for_analysis()
+        shortest_s = _number_for(label, given.min_duration, default=0)
+        return shortest_s, _number_for(label, given.max_segment, default=math.inf)
 
     def for_analysis(self) -> Options:
         return Options.checked(**self.model_dump(include=set(Options.model_fields)))
+
+
+def _number_for(label: str | None, numbers: Sequence[PerLabel], *, default: float) -> float:
+    by_label = {n.label and n.label.strip().casefold(): n.value for n in numbers}
+    return by_label.get(label and label.casefold(), by_label.get(None, default))

@@ -1,6 +1,5 @@
 """Where each label is present: detected now, or taken from saved segments."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
@@ -11,12 +10,11 @@ from earmark.cutting.options import CutOptions
 from earmark.detection.bundle import Manifest
 from earmark.detection.plan import find_name, overridden, plan_models, shapes_of
 from earmark.detection.segments import Rule
-from earmark.detection.shaper import Shape, shaped
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, bridged, union, within
 from earmark.labels import Span
 from earmark.options import MAX_SECONDS, Options, PerLabel
-from earmark.results import Notice, Segment
+from earmark.results import AudioInfo, Notice
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
@@ -30,6 +28,7 @@ _AS_SAVED = Rule(threshold=0, smoothing=0, min_duration=0, min_gap=0)
 class Found:
     by_label: dict[str, list[Interval]]
     extent: Interval  # what was looked at
+    audio: AudioInfo
     warnings: list[Notice]
 
     def names(self, typed: Iterable[str]) -> list[str]:
@@ -41,7 +40,7 @@ class Found:
 
 def detection_options(manifest: Manifest, options: CutOptions) -> Options:
     """For the best model that knows every label of the cut. Needs no audio."""
-    given = options.for_analysis()
+    given = _analysis_options(options)
     named = {find_name("label", x, manifest.labels) for x in [*options.labels, *options.unless]}
     plan = next((p for p in plan_models(manifest, given) if named <= set(p.rules)), None)
     if not plan:
@@ -56,6 +55,17 @@ def detection_options(manifest: Manifest, options: CutOptions) -> Options:
         parting = {find_name("label", x, manifest.labels) for x in options.split_at}
         changes["min_gap"] = _by_default(given.min_gap, set(plan.rules) - parting, 0)
     return given.model_copy(update=changes)
+
+
+def _analysis_options(options: CutOptions) -> Options:
+    """A shortest duration for what is kept must not let a short exception into it."""
+    given = options.for_analysis()
+    if not (options.keep and options.unless):
+        return given
+    general = [number for number in given.min_duration if number.label is None]
+    spelt_out = [PerLabel(label, number.value) for number in general for label in options.keep]
+    own = [number for number in given.min_duration if number.label is not None]
+    return given.model_copy(update={"min_duration": spelt_out + own})
 
 
 def _by_default(given: Sequence[PerLabel], labels: Iterable[str], value: float) -> list[PerLabel]:
@@ -83,7 +93,7 @@ def detected(
     for segment in analysis.segments:
         by_label[segment.label].append((segment.start, segment.end))
     audio = analysis.audio
-    return Found(by_label, (audio.start, audio.start + audio.duration), analysis.warnings)
+    return Found(by_label, (audio.start, audio.start + audio.duration), audio, analysis.warnings)
 
 
 def refuse_detection_options(options: CutOptions) -> None:
@@ -110,7 +120,7 @@ def saved(
     for span in spans:
         label = spelling.setdefault(span.label.casefold(), span.label)
         by_label.setdefault(label, []).append((span.start, span.end))
-    given = options.for_analysis()
+    given = _analysis_options(options)
     rules = overridden(dict.fromkeys(by_label, _AS_SAVED), given)
     shapes = shapes_of(list(by_label), given)
     for label, intervals in by_label.items():
@@ -130,9 +140,7 @@ def saved(
     recording = FileSource(file, given, max_duration_s=max_duration_s, on_progress=on_progress)
     extent = given.start, given.start + sum(map(len, recording.blocks())) / SAMPLE_RATE
     by_label = {label: within(intervals, extent) for label, intervals in by_label.items()}
-    for label in kept:
-        by_label[label] = _no_longer(by_label[label], shapes[label].max_segment)
-    return Found(by_label, extent, recording.notices() + notices)
+    return Found(by_label, extent, recording.info(""), recording.notices() + notices)
 
 
 def _under_rule(intervals: Iterable[Interval], rule: Rule, pad_s: float) -> list[Interval]:
@@ -140,11 +148,3 @@ def _under_rule(intervals: Iterable[Interval], rule: Rule, pad_s: float) -> list
     joined = bridged(intervals, rule.min_gap)
     kept = [(start, end) for start, end in joined if end - start >= rule.min_duration - 1e-9]
     return union((start - pad_s, end + pad_s) for start, end in kept) if pad_s else kept
-
-
-def _no_longer(intervals: list[Interval], longest_s: float | None) -> list[Interval]:
-    if not longest_s:
-        return intervals
-    segments = [Segment(label="", start=start, end=end, confidence=1) for start, end in intervals]
-    pieces = shaped(segments, Shape(max_segment=longest_s), start_s=0, duration_s=math.inf)
-    return [(piece.start, piece.end) for piece in pieces]

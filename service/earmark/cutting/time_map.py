@@ -1,10 +1,12 @@
 """What a cut wrote, and where in the source each moment of it came from."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from earmark.intervals import Interval
 from earmark.results import Notice
 
 
@@ -19,6 +21,21 @@ class Piece(_Value):
     end: float
     source_start: float
     source_end: float
+
+
+def placed(stretches: Iterable[Interval]) -> list[Piece]:
+    """Stretches of the source, one after the other."""
+    pieces, offset = [], 0.0
+    for start, end in stretches:
+        times = {
+            "start": offset,
+            "end": offset + end - start,
+            "source_start": start,
+            "source_end": end,
+        }
+        pieces.append(Piece(**{name: round(time, 6) for name, time in times.items()}))
+        offset += end - start
+    return pieces
 
 
 class CutFile(_Value):
@@ -41,12 +58,16 @@ class Cut(_Value):
     source: str
     files: list[CutFile]
     warnings: list[Notice]
+    recipe: str | None = Field(None, exclude_if=lambda recipe: recipe is None)
+    """With a manifest: an id of the source's content and of all that decided the cut."""
+    resumed: bool = Field(False, exclude=True)
+    """An earlier run has written these files already."""
     folder: Path = Field(Path(), exclude=True)
     map_name: str = Field("", exclude=True)
 
     @property
     def paths(self) -> list[Path]:
-        """The audio files."""
+        """The new files, without the time map."""
         return [self.folder / file.name for file in self.files]
 
     @property

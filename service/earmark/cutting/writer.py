@@ -1,52 +1,66 @@
-"""Samples into one audio file."""
+"""What turns the plan of a cut into files: as audio, as video or as a timeline."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from fractions import Fraction
-from typing import BinaryIO
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
-import av
-import numpy as np
+from earmark.cutting.destinations import Destination
+from earmark.cutting.options import CutOptions
+from earmark.cutting.plan import PlannedFile
+from earmark.cutting.render import Order
+from earmark.cutting.selection import Found
+from earmark.cutting.tags.tags import Tags
+from earmark.cutting.time_map import CutFile, Piece
+from earmark.exports.text import encodable
+from earmark.intervals import within
+from earmark.progress import Progress
+from earmark.results import Notice
 
-from earmark.cutting.encoding import Encoding
-from earmark.cutting.sound import Samples, Sound
-from earmark.cutting.tags import Tags
 
-# Float files may hold any number, and LAME aborts on absurd ones.
-_LOSSY_PEAK = 4.0
+@dataclass(frozen=True)
+class Job:
+    """What a writer is to write, where, and within which limit."""
+
+    planned: Sequence[PlannedFile]
+    found: Found
+    destination: Destination
+    max_bytes: float
+    on_progress: Progress
 
 
-@contextmanager
-def audio_writer(
-    sink: BinaryIO, sound: Sound, encoding: Encoding, tags: Tags
-) -> Iterator[Callable[[Samples], None]]:
-    """The sink must be able to seek, because headers are completed last."""
-    container = encoding.container
-    output = av.open(sink, "w", container.muxer, container_options=dict(container.options))
-    # With as many channels, they are only named anew, and never mixed.
-    same_channels = encoding.layout.nb_channels == sound.layout.nb_channels
-    layout = encoding.layout if same_channels else sound.layout
-    limit_peaks = not encoding.is_lossless
-    written = 0
+class Writer(Protocol):
+    """Making one reads only the source's start, and refuses whatever cannot be written."""
 
-    def write(samples: Samples) -> None:
-        nonlocal written
-        if limit_peaks and samples.dtype.kind == "f":
-            samples = samples.clip(-_LOSSY_PEAK, _LOSSY_PEAK)
-        planes = samples if sound.format.is_planar else samples.T.reshape(1, -1)
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(planes), sound.format, layout)
-        frame.sample_rate, frame.time_base = sound.rate, Fraction(1, sound.rate)
-        frame.pts = written
-        written += frame.samples
-        output.mux(stream.encode(frame))
+    suffix: str
+    media_type: str
+    notices: list[Notice]  # writing may add to them
 
-    try:
-        stream = encoding.add_to(output)
-        tags.write_header(output, container)
-        yield write
-        output.mux(stream.encode(None))
-    except BaseException:
-        with suppress(av.FFmpegError, OSError):  # the first failure is the one to report
-            output.close()
-        raise
-    output.close()
+    def write(self, job: Job) -> list[CutFile]: ...
+
+
+def orders_for(job: Job, options: CutOptions, tags: Tags, suffix: str) -> list[Order]:
+    orders = []
+    for number, file in enumerate(job.planned, 1):
+        if options.split_at:
+            own = tags.for_part(number, len(job.planned))
+        elif options.as_clips:
+            own = tags.for_clip()
+        else:
+            own = tags.for_joined(within(file.pieces, (0, job.found.extent[1])))
+        create = partial(job.destination.create, file.stem + suffix)
+        orders.append(Order(create, file.pieces, own.from_time(file.pieces[0][0], job.found.audio)))
+    return orders
+
+
+def files_of(job: Job, written: Sequence[list[Piece]], suffix: str) -> list[CutFile]:
+    return [
+        CutFile(
+            name=file.stem + suffix,
+            label=file.label and encodable(file.label),
+            duration=pieces[-1].end,
+            pieces=pieces,
+        )
+        for file, pieces in zip(job.planned, written, strict=True)
+        if pieces
+    ]

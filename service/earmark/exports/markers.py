@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 from earmark.exports.tables import csv_text
 from earmark.exports.text import captioned, confidence_of, one_line, stem
 from earmark.exports.timecode import FrameClock
+from earmark.exports.xmeml import add, as_text, rate_of, timecode_of
 from earmark.results import Analysis
 
 _RESOLVE_COLOURS = {"speech": "Blue", "music": "Yellow", "applause": "Green", "laughter": "Pink"}
@@ -37,25 +38,20 @@ def write_edl(analysis: Analysis) -> str:
 def write_fcp7xml(analysis: Analysis) -> str:
     """Final Cut Pro 7's interchange format: an empty sequence that holds the markers."""
     audio, clock = analysis.audio, FrameClock.of(analysis.audio)
-    rate = {"timebase": clock.base, "ntsc": str(clock.ntsc).upper()}
+    rate = rate_of(clock)
     picture = {"rate": rate, "width": 1920, "height": 1080, "pixelaspectratio": "square"}
     sequence = {
         "name": one_line(stem(audio.name)),
         "duration": clock.frame_at(audio.start + audio.duration),
         "rate": rate,
-        "timecode": {
-            "rate": rate,
-            "string": clock.timecode(0),
-            "frame": clock.first_frame,
-            "displayformat": "DF" if clock.drop_frame else "NDF",
-        },
+        "timecode": timecode_of(clock),
         "media": {
             "video": {"format": {"samplecharacteristics": picture}, "track": {}},
             "audio": {"track": {}},
         },
     }
     root = ElementTree.Element("xmeml", version="4")
-    parent = _add(root, "sequence", sequence)
+    parent = add(root, "sequence", sequence)
     for segment, text in captioned(analysis):
         first = clock.frame_at(segment.start)
         marker = {
@@ -64,20 +60,8 @@ def write_fcp7xml(analysis: Analysis) -> str:
             "in": first,
             "out": max(first + 1, clock.frame_at(segment.end)),
         }
-        _add(parent, "marker", marker)
-    ElementTree.indent(root)
-    body = ElementTree.tostring(root, encoding="unicode")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE xmeml>\n{body}\n'
-
-
-def _add(parent: ElementTree.Element, tag: str, content: object) -> ElementTree.Element:
-    element = ElementTree.SubElement(parent, tag)
-    if isinstance(content, dict):
-        for child in content.items():
-            _add(element, *child)
-    else:
-        element.text = str(content)
-    return element
+        add(parent, "marker", marker)
+    return as_text(root)
 
 
 def write_reaper(analysis: Analysis) -> str:

@@ -1,7 +1,7 @@
 """`earmark.cut`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -10,6 +10,7 @@ from earmark.errors import InvalidOptionError
 from earmark.library.arguments import Folder, Names, Numbers, options_from
 from earmark.options import TrackChoice
 from earmark.results import Analysis, Segment
+from earmark.sources.files import display_name
 
 if TYPE_CHECKING:
     from earmark.labels import Span
@@ -26,8 +27,15 @@ def cut(
     split_at: Names = (),
     unless: Names = (),
     clips: bool = False,
+    longest: int | None = None,
+    lead: float = 0.0,
     segments: Segments | None = None,
     format: str | None = None,
+    copy: bool = False,
+    frame_rate: float | None = None,
+    sample_rate: int | None = None,
+    mono: bool = False,
+    manifest: bool = False,
     force: bool = False,
     model: Names = (),
     threshold: Numbers = None,
@@ -40,11 +48,13 @@ def cut(
     track: TrackChoice | None = None,
     channel: int | None = None,
     bundle: Folder = None,
+    on_progress: Callable[[float], None] | None = None,
 ) -> Cut:
-    """Write new audio from one file, as `earmark cut` does, on the calling thread.
+    """Cut one file, as `earmark cut` does, on the calling thread.
 
     `path` may also be the file's bytes, or the open file.
     `segments` replaces detection: an analysis, a list of segments, or the path of a label file.
+    `on_progress` is told the share that is written, from 0 to 1.
     The result has the new `paths`, and `files` that lead from their times back to the source's.
     Bad input raises `EarmarkError`, whose `code` is `nothing_matches` if there is nothing to cut.
     """
@@ -70,7 +80,14 @@ def cut(
     labels = {"keep": keep, "remove": remove, "split_at": split_at, "unless": unless}
     options = CutOptions.checked(
         clips=clips,
+        longest=longest,
+        lead=lead,
         format=format,
+        copy=copy,
+        frame_rate=frame_rate,
+        sample_rate=sample_rate,
+        mono=mono,
+        manifest=manifest,
         **{name: [given] if isinstance(given, str) else given for name, given in labels.items()},
         **rules.model_dump(include=set(CutOptions.model_fields)),
     )
@@ -83,13 +100,20 @@ def cut(
     recording = Path(path) if isinstance(path, str | os.PathLike) else Path(name)
     sources = [recording, *([Path(segments)] if isinstance(segments, str | os.PathLike) else [])]
     spans = None if segments is None else _spans(segments, recording)
-    cutter = Cutter(name, Path(name).stem, options, spans)
+    location = os.path.realpath(path) if isinstance(path, str | os.PathLike) else None
+    cutter = Cutter(name, Path(name).stem, options, spans, location=location)
+
+    def report(done: float | None = None) -> None:
+        if on_progress and done is not None:
+            on_progress(done)
+
     with (
         file_of(path) as file,
-        OutputFolder(Path(output_dir), force=force, sources=sources) as folder,
+        OutputFolder(Path(output_dir), options, force=force, sources=sources) as folder,
         folder.staging() as staging,
     ):
-        return folder.publish(staging, cutter.cut(file, staging, analyser_for(bundle))[0])
+        made, _ = cutter.cut(file, staging, analyser_for(bundle), report)
+        return folder.publish(staging, made, display_name(location or name))
 
 
 def _spans(segments: Segments, source: Path) -> "list[Span]":

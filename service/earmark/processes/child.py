@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, Literal
 from earmark.detection.analyser import Analyser
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
 from earmark.processes.messages import Alive, FileNote, Read, Task, send
+from earmark.progress import Progress
 from earmark.sources.files import open_file
 from earmark.sources.ranged_file import RangedFile
 
@@ -71,12 +72,14 @@ class _ReadByParent(RangedFile):
 def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -> None:
     analyser = Analyser(pickle.load(orders))
     reported = 0.0
+    share: float | None = None
 
-    def report() -> None:
-        nonlocal reported
+    def report(done: float | None = None) -> None:
+        nonlocal reported, share
+        share = share if done is None else done
         if time.monotonic() - reported > _ALIVE_EVERY_S:
-            send(replies, Alive())
-            reported = time.monotonic()
+            send(replies, Alive(share))
+            reported, share = time.monotonic(), None
 
     def open_note(index: int, note: FileNote) -> BinaryIO:
         if isinstance(note, int):
@@ -86,6 +89,7 @@ def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -
     send(replies, Alive())
     while True:
         task, notes = pickle.load(orders)
+        share = None
         send(replies, _outcome(task, notes, analyser, open_note, report))
 
 
@@ -94,7 +98,7 @@ def _outcome(
     notes: Sequence[FileNote],
     analyser: Analyser,
     open_note: Callable[[int, FileNote], BinaryIO],
-    report: Callable[[], None],
+    report: Progress,
 ) -> object:
     try:
         with ExitStack() as opened:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, Literal, Protocol, TypeVar
 
 from earmark.options import Options
+from earmark.progress import Progress
 from earmark.results import Analysis
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ FileNote = Path | Literal["rb", "r+b"] | int
 class Alive:
     """The child has started, or its task is making progress."""
 
+    done: float | None = None  # the share, where the task knows it
+
 
 @dataclass(frozen=True)
 class Read:
@@ -36,7 +39,7 @@ class Task(Protocol[Result_co]):
     """Work for a child. It must call `on_progress` often, or the child is taken to hang."""
 
     def run(
-        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Callable[[], None]
+        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Progress
     ) -> Result_co: ...
 
 

@@ -60,12 +60,13 @@ class AnalysisProcess:
         task: Task[Result],
         *files: Path | BinaryIO,
         abandoned: Callable[[], bool] = lambda: False,
+        on_progress: Callable[[float], None] = lambda done: None,
     ) -> Result:
         """Paths work everywhere. Open files, which need no name on disk, do not on Windows."""
         try:
             self._wait_until_ready()
             self._order(task, files)
-            reply = self._reply(files, abandoned)
+            reply = self._reply(files, abandoned, on_progress)
         except BaseException:
             self.kill()  # or its reply would reach the next caller
             raise
@@ -136,7 +137,12 @@ class AnalysisProcess:
                 f"The process for the analysis did not take the file ({error}). Try again."
             ) from error
 
-    def _reply(self, files: tuple[Path | BinaryIO, ...], abandoned: Callable[[], bool]) -> object:
+    def _reply(
+        self,
+        files: tuple[Path | BinaryIO, ...],
+        abandoned: Callable[[], bool],
+        on_progress: Callable[[float], None],
+    ) -> object:
         # Counted in polls, so that time spent suspended is not held against the child.
         silent_polls = 0
         while not abandoned():
@@ -153,6 +159,8 @@ class AnalysisProcess:
                 self._answer(message, cast(RangedFile, files[message.file]))
             elif not isinstance(message, Alive):
                 return message
+            elif message.done is not None:
+                on_progress(message.done)
             silent_polls = 0
         raise AbandonedError
 

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from earmark.errors import DiskFullError, NotFoundError, StoreError
+from earmark.errors import DISK_FULL, DiskFullError, NotFoundError, StoreError
 from earmark.sources.bucket import SCHEME, Bucket, split_url
-from earmark.store.full_disk import DISK_FULL, UPLOAD_NOT_KEPT
+from earmark.store.full_disk import UPLOAD_NOT_KEPT
 
 # Uploads leave this much free, so that accepted work can still save its results.
 _RESERVE_BYTES, _RESERVE_SHARE = 256 << 20, 0.1

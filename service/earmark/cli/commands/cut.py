@@ -2,18 +2,21 @@
 
 import math
 import signal
+import sys
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from earmark.cli import flags
+from earmark.cli.output.progress import progress
 from earmark.cli.output.result_names import result_stems
 from earmark.cutting.cutter import Cutter
-from earmark.cutting.options import AudioFormat, CutOptions
+from earmark.cutting.options import CutOptions
 from earmark.cutting.output_folder import OutputFolder
 from earmark.cutting.plan import NothingMatchesError
 from earmark.cutting.selection import detection_options, refuse_detection_options
@@ -31,7 +34,7 @@ from earmark.sources.locations import local_path
 
 
 def _like_http(name: str, metavar: str | None = None) -> Any:
-    help = CutOptions.model_fields[name].description
+    help = next(f.description for n, f in CutOptions.model_fields.items() if name in (n, f.alias))
     return typer.Option(f"--{name.replace('_', '-')}", help=help, metavar=metavar)
 
 
@@ -44,10 +47,17 @@ def cut(
     split_at: Annotated[list[str] | None, _like_http("split_at", "LABEL")] = None,
     unless: Annotated[list[str] | None, _like_http("unless", "LABEL")] = None,
     clips: Annotated[bool, _like_http("clips")] = False,
+    longest: Annotated[int | None, _like_http("longest", "N")] = None,
+    lead: Annotated[float | None, _like_http("lead", "SECONDS")] = None,
     label_file: Annotated[
         Path | None, typer.Option("--from", help="Use the segments in this file. Do not detect.")
     ] = None,
-    format: Annotated[str | None, _like_http("format", "|".join(AudioFormat))] = None,
+    format: Annotated[str | None, _like_http("format", "FORMAT")] = None,
+    copy: Annotated[bool, _like_http("copy")] = False,
+    frame_rate: Annotated[float | None, _like_http("frame_rate", "FPS")] = None,
+    sample_rate: Annotated[int | None, _like_http("sample_rate", "HZ")] = None,
+    mono: Annotated[bool, _like_http("mono")] = False,
+    manifest: Annotated[bool, _like_http("manifest")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier results.")] = False,
     pad: flags.Pad = None,
     threshold: flags.Threshold = None,
@@ -63,7 +73,7 @@ def cut(
     bundle: flags.BundleFolder = None,
     max_duration: flags.MaxDuration = None,
 ) -> None:
-    """Write new audio: with a label kept or removed, as clips, or split into songs.
+    """Keep or remove a label, write clips, or split into songs: as audio, video or a timeline.
 
     Prints the path of each new file. Ends with status 1 if a file failed or nothing was written.
     """
@@ -73,7 +83,14 @@ def cut(
         split_at=split_at,
         unless=unless,
         clips=clips,
+        longest=longest,
+        lead=lead,
         format=format,
+        copy=copy,
+        frame_rate=frame_rate,
+        sample_rate=sample_rate,
+        mono=mono,
+        manifest=manifest,
         pad=pad,
         threshold=threshold,
         min_duration=min_duration,
@@ -86,7 +103,8 @@ def cut(
         channel=channel,
     )
     loaded = load_bundle(bundle)
-    inputs = _outside(output_dir, Listing(paths, exclude=exclude or ()).entries, paths)
+    listing = Listing(paths, exclude=exclude or ())
+    inputs = _outside(output_dir, listing.entries, paths)
     saved = {}
     if label_file:
         refuse_detection_options(options)
@@ -95,7 +113,7 @@ def cut(
         detection_options(loaded.manifest, options)
     stems = result_stems(inputs)
     sources = [*(Path(item.location) for item in inputs), *filter(None, [label_file])]
-    folder = OutputFolder(output_dir, force=force, sources=sources)
+    folder = OutputFolder(output_dir, options, force=force, sources=sources)
     jobs = jobs or usable_cores()
     pool = ProcessPool(loaded, size=jobs)
 
@@ -104,20 +122,70 @@ def cut(
         spans = saved.get(item.name)
         if isinstance(spans, LabelFileError):
             raise spans
-        name, limit_s = display_name(item.name), max_duration or math.inf
-        cutter = Cutter(name, display_name(stem.name), options, spans, limit_s)
+        cutter = Cutter(
+            display_name(item.name),
+            display_name(stem.name),
+            options,
+            spans,
+            max_duration_s=max_duration or math.inf,
+            location=item.location,
+            is_one_of_several=bool(listing.roots or inputs[1:]),
+        )
         with (
+            shares.of() as on_progress,
             local_path(item.location) as path,
             folder.staging(stem.parent) as staging,
             pool.lease() as process,
         ):
-            made = process.run(CutIntoFolder(cutter, staging), path, abandoned=abandoned)
-            return folder.publish(staging, made)
+            task = CutIntoFolder(cutter, staging)
+            made = process.run(task, path, abandoned=abandoned, on_progress=on_progress)
+            return folder.publish(staging, made, display_name(item.location))
 
-    # As after Ctrl-C, unfinished files are then removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with folder, closing(pool), closing(run_all(inputs, cut_one, jobs=jobs)) as outcomes:
-        _report(outcomes)
+    _stop_cleanly_on_signals()
+    with folder, closing(pool), progress("Cutting", len(inputs)) as show:
+        shares = _Shares(show)
+        with closing(run_all(inputs, cut_one, jobs=jobs)) as outcomes:
+            _report(outcomes)
+
+
+class _Shares:
+    """Adds up how far the files are that are being cut side by side."""
+
+    def __init__(self, show: Callable[[float], None]) -> None:
+        self._show = show
+        self._total = 0.0
+        self._adding = threading.Lock()
+
+    @contextmanager
+    def of(self) -> Iterator[Callable[[float], None]]:
+        counted = 0.0
+
+        def count(done: float) -> None:
+            nonlocal counted
+            with self._adding:
+                self._total, counted = self._total + done - counted, done
+                self._show(round(self._total, 6))
+
+        try:
+            yield count
+        finally:
+            count(1)
+
+
+def _stop_cleanly_on_signals() -> None:
+    """As after Ctrl-C, unfinished files are then removed. `nohup` is obeyed."""
+
+    def stop(*_: object) -> None:
+        # A closing terminal sends several, and the second must not cut the cleaning short.
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    names = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    for number in numbers:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
 
 
 def _outside(output_dir: Path, inputs: list[File], paths: Sequence[str]) -> list[File]:
@@ -131,7 +199,7 @@ def _outside(output_dir: Path, inputs: list[File], paths: Sequence[str]) -> list
 def _report(outcomes: Iterable[tuple[File, Cut | EarmarkError]]) -> None:
 
     def say(text: object, *, err: bool = True) -> None:
-        typer.echo(one_line(display_name(str(text))), err=err)
+        print(one_line(display_name(str(text))), file=sys.stderr if err else sys.stdout, flush=True)
 
     counts: Counter[str] = Counter()
     for item, outcome in outcomes:
@@ -141,6 +209,9 @@ def _report(outcomes: Iterable[tuple[File, Cut | EarmarkError]]) -> None:
             say(f"{item.path}: {outcome}")
             counts["without a match" if isinstance(outcome, NothingMatchesError) else "failed"] += 1
             continue
+        if outcome.resumed:
+            counts["done before"] += 1
+            continue
         for warning in outcome.warnings:
             say(f"{item.path}: {warning.detail}")
         for path in outcome.paths:
@@ -148,7 +219,7 @@ def _report(outcomes: Iterable[tuple[File, Cut | EarmarkError]]) -> None:
         counts["cut"] += 1
     if not counts:
         raise InvalidOptionError("No audio or video file was found there. Check the path.")
-    if counts.total() > 1:
+    if counts.total() > 1 or counts["done before"]:
         say(", ".join(f"{count} {what}" for what, count in sorted(counts.items())))
-    if counts["failed"] or not counts["cut"]:
+    if counts["failed"] or not (counts["cut"] or counts["done before"]):
         raise typer.Exit(1)

@@ -1,7 +1,9 @@
 """The progress of a long run, on standard error."""
 
+import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -9,21 +11,39 @@ Item = TypeVar("Item")
 _LOG_EVERY_S = 30.0
 
 
-def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
-    """A bar in a terminal. A log file gets a line now and then."""
+@contextmanager
+def progress(verb: str, total: int) -> Iterator[Callable[[float], None]]:
+    """A bar in a terminal. A log file gets a line now and then.
+
+    What this gives is told how many files are done. A part of a file counts too.
+    """
     # Imported here, so that a run with nothing to do ends sooner.
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(stderr=True, highlight=False)
+    console = Console(stderr=True, highlight=False, soft_wrap=True)
     if console.is_terminal:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=console, transient=True) as progress:
-            yield from progress.track(items, total, description="Indexing")
+        shares_terminal = sys.stdout.isatty()
+        with Progress(
+            *columns, console=console, transient=True, redirect_stdout=shares_terminal
+        ) as bar:
+            task = bar.add_task(verb, total=total)
+            yield lambda done: bar.update(task, completed=done)
         return
     logged = time.monotonic()
-    for count, item in enumerate(items, 1):
+
+    def log(done: float) -> None:
+        nonlocal logged
         if time.monotonic() - logged > _LOG_EVERY_S:
-            console.print(f"Indexing: {count:,} of {total:,} files")
             logged = time.monotonic()
-        yield item
+            console.print(f"{verb}: {int(done):,} of {total:,} files, {done / total:.0%}")
+
+    yield log
+
+
+def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
+    with progress("Indexing", total) as show:
+        for count, item in enumerate(items, 1):
+            show(count)
+            yield item

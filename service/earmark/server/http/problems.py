@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from earmark.errors import DiskFullError, EarmarkError, ProcessError
+from earmark.errors import DISK_FULL, DiskFullError, EarmarkError, ProcessError
 from earmark.options import describe_errors
-from earmark.store.full_disk import DISK_FULL, UPLOAD_NOT_KEPT
+from earmark.store.full_disk import UPLOAD_NOT_KEPT
 
 _log = structlog.get_logger(__name__)
 MEDIA_TYPE = "application/problem+json"

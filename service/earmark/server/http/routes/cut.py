@@ -38,7 +38,7 @@ _BODY = {
     },
 }
 # Client generators drop a reply whose only types are ones that they do not know.
-_TYPES = ("audio/*", "application/zip", "application/octet-stream")
+_TYPES = ("audio/*", "video/*", "application/zip", "application/octet-stream")
 _REPLY: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The audio, or with `clips`, `split_at` or `time_map` a ZIP.",

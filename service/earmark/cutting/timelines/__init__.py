@@ -1,0 +1,1 @@
+"""Cuts as an editor's timeline, whose clips point at the source."""

@@ -1,0 +1,1 @@
+"""Cuts that keep the picture."""
