@@ -90,7 +90,7 @@ def test_a_rerun_completes_what_a_killed_run_left_and_replaces_nothing_else(run,
 
 def test_other_options_or_content_are_not_taken_for_done(run, tmp_path, manifest):
     run()
-    with pytest.raises(EarmarkError, match=r"other content, options or models.*--force"):
+    with pytest.raises(EarmarkError, match=r"other content, segments or options.*--force"):
         run(mono=True)
     (tmp_path / "a.wav").write_bytes(written(noise(3, seed=1), "wav", "pcm_s16le"))
     with pytest.raises(EarmarkError, match="other content"):

@@ -283,7 +283,7 @@ class Archive:
             )
         with open_audio(stored) as file:
             part, extent = stored.part, extent_of(stored.document.analysis.audio)
-            yield SourceAudio(file, *extent, part.track, part.channel)
+            yield SourceAudio(file, *extent, part.track, part.channel, part.end is None)
 
     def keeper(
         self, origin: Origin, findings: Findings, options: Options, manifest: Manifest

@@ -260,6 +260,7 @@ class SourceAudio:
     end: float
     track: TrackChoice | None
     channel: int | None
+    reaches_end: bool
 
 
 class Change(StrEnum):

@@ -1,11 +1,13 @@
 """What the archive's commands share."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earmark.archive.archive import Archive
 from earmark.archive.schemas import Filters
+
+if TYPE_CHECKING:  # `cut` takes a key too, and mostly needs no database
+    from earmark.archive.archive import Archive
 
 
 def described(query: type[Filters], name: str, metavar: str | None = None) -> Any:
@@ -30,7 +32,7 @@ Key = Annotated[
 ]
 
 
-def why_nothing(archive: Archive) -> str:
+def why_nothing(archive: "Archive") -> str:
     if archive.search(limit=1):
         return "Nothing matches."
     return (

@@ -31,7 +31,7 @@ from earmark.exports.text import one_line, safe_name
 from earmark.labels import Span
 from earmark.progress import Progress
 from earmark.results import Notice
-from earmark.sources.origins import identify
+from earmark.sources.origins import hash_of
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
@@ -45,7 +45,7 @@ class Cutter:
     name: str  # the source's
     stem: str  # what the new names begin with
     options: CutOptions
-    spans: Sequence[Span] | None = None  # saved segments, instead of detection
+    segments: Sequence[Span] | Found | None = None  # saved or archived, instead of detection
     max_duration_s: float = math.inf
     max_bytes: float = math.inf
     max_files: float = math.inf
@@ -102,21 +102,26 @@ class Cutter:
 
     def _recipe(self, file: BinaryIO, analyser: "Analyser", on_progress: Progress) -> str:
         options = self.options.model_dump(mode="json", exclude_defaults=True, exclude={"clips"})
-        spans = [(span.label, span.start, span.end) for span in self.spans or ()]
-        segments = analyser.bundle.id if self.spans is None else spans
-        text = json.dumps([identify(file, None).content_hash, options, segments], sort_keys=True)
+        segments: object = analyser.bundle.id
+        if isinstance(self.segments, Found):
+            segments = self.segments.by_label
+        elif self.segments is not None:
+            segments = [(span.label, span.start, span.end) for span in self.segments]
+        text = json.dumps([hash_of(file, on_progress), options, segments], sort_keys=True)
         return xxhash.xxh3_128_hexdigest(text.encode())
 
     def _find(self, file: BinaryIO, analyser: "Analyser", on_progress: Progress) -> Found:
         limit_s = self.max_duration_s
-        if self.spans is None:
+        if isinstance(self.segments, Found):
+            return self.segments
+        if self.segments is None:
             return detected(
                 file, self.options, analyser, max_duration_s=limit_s, on_progress=on_progress
             )
         return saved(
             file,
             self.options,
-            self.spans,
+            self.segments,
             known_labels=analyser.bundle.manifest.labels,
             max_duration_s=limit_s,
             on_progress=on_progress,

@@ -69,7 +69,7 @@ class Staging(Destination):
             return None
         if earlier.recipe != recipe:
             raise OutputExistsError(
-                f"{self.final / map_name} was made from other content, options or models, so "
+                f"{self.final / map_name} was made from other content, segments or options, so "
                 "nothing was written. Choose another output folder, or replace it with --force."
             )
         self.begun = frozenset([map_name, *(file.name for file in earlier.files)])

@@ -1,7 +1,7 @@
-"""Where each label is present: detected now, or taken from saved segments."""
+"""Where each label is present: detected now, stored in the archive, or saved in a file."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO
 
 from earmark.audio.file_source import FileSource
@@ -14,7 +14,7 @@ from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, bridged, union, within
 from earmark.labels import Span
 from earmark.options import MAX_SECONDS, Options, PerLabel
-from earmark.results import AudioInfo, Notice
+from earmark.results import Analysis, AudioInfo, Notice
 
 if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
@@ -47,13 +47,21 @@ def detection_options(manifest: Manifest, options: CutOptions) -> Options:
         raise InvalidOptionError(
             f"No chosen model knows all of {', '.join(sorted(named))}. Choose another model."
         )
-    changes: dict[str, object] = {"model": [plan.entry.name]}
+    return segment_options(options, list(plan.rules)).model_copy(
+        update={"model": [plan.entry.name]}
+    )
+
+
+def segment_options(options: CutOptions, labels: Sequence[str]) -> Options:
+    """The rules by which a model's scores for these labels become this cut's segments."""
+    given = _analysis_options(options)
+    changes: dict[str, object] = {}
     if options.remove:  # not even a short word may go with the music
         changes["pad"] = _by_default(given.pad, options.unless, _EXCEPTION_PAD_S)
         changes["min_duration"] = _by_default(given.min_duration, options.unless, 0)
     if options.split_at:  # the music's rule must not bridge the applause
-        parting = {find_name("label", x, manifest.labels) for x in options.split_at}
-        changes["min_gap"] = _by_default(given.min_gap, set(plan.rules) - parting, 0)
+        parting = {find_name("label", x, labels) for x in options.split_at}
+        changes["min_gap"] = _by_default(given.min_gap, set(labels) - parting, 0)
     return given.model_copy(update=changes)
 
 
@@ -89,6 +97,20 @@ def detected(
         max_duration_s=max_duration_s,
         on_progress=on_progress,
     )
+    return _found_in(analysis)
+
+
+def stored(analysis: Analysis, options: CutOptions, *, is_corrected: bool) -> Found:
+    """The archive applies no rule to what a person has changed, so that is done here."""
+    found = _found_in(analysis)
+    if not is_corrected:
+        return found
+    rules = overridden(dict.fromkeys(found.by_label, _AS_SAVED), _analysis_options(options))
+    by_label = {x: _under_rule(intervals, rules[x], 0) for x, intervals in found.by_label.items()}
+    return replace(found, by_label=by_label)
+
+
+def _found_in(analysis: Analysis) -> Found:
     by_label: dict[str, list[Interval]] = {label: [] for label in analysis.results[0].totals}
     for segment in analysis.segments:
         by_label[segment.label].append((segment.start, segment.end))

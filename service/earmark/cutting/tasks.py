@@ -39,7 +39,7 @@ class Download:
 
 @dataclass(frozen=True)
 class CutIntoFile:
-    """Its files are the source, the output, and a label file that counts if it has a name."""
+    """Its files are the source, the output, and a label file if that has a name."""
 
     cutter: Cutter
     labels_name: str | None
@@ -48,11 +48,11 @@ class CutIntoFile:
     def run(
         self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Progress
     ) -> Download:
-        (source, output, labels), cutter = files, self.cutter
+        (source, output, *beside), cutter = files, self.cutter
         if self.labels_name is not None:
-            labels.seek(0)
+            (labels := beside[0]).seek(0)
             spans = spans_in(labels, self.labels_name, PurePosixPath(cutter.name))
-            cutter = replace(cutter, spans=spans)
+            cutter = replace(cutter, segments=spans)
         output.seek(0)
         with full_disk_named():
             if self.as_zip:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -13,6 +14,8 @@ from earmark.results import Analysis, Segment
 from earmark.sources.files import display_name
 
 if TYPE_CHECKING:
+    from earmark.archive.archive import Archive
+    from earmark.cutting.selection import Found
     from earmark.labels import Span
 
 Segments = str | os.PathLike[str] | Analysis | Iterable[Segment]
@@ -30,6 +33,7 @@ def cut(
     longest: int | None = None,
     lead: float = 0.0,
     segments: Segments | None = None,
+    from_archive: "bool | Archive" = False,
     format: str | None = None,
     copy: bool = False,
     frame_rate: float | None = None,
@@ -54,6 +58,8 @@ def cut(
 
     `path` may also be the file's bytes, or the open file.
     `segments` replaces detection: an analysis, a list of segments, or the path of a label file.
+    `from_archive` takes them from the commands' archive or from the one given, and `path` may then
+    be a recording's id or name.
     `on_progress` is told the share that is written, from 0 to 1.
     The result has the new `paths`, and `files` that lead from their times back to the source's.
     Bad input raises `EarmarkError`, whose `code` is `nothing_matches` if there is nothing to cut.
@@ -96,22 +102,33 @@ def cut(
         raise InvalidOptionError(
             "`cut` takes a file (its path, its bytes or the open file), and the path of a folder."
         )
-    name = name_of(path)
-    recording = Path(path) if isinstance(path, str | os.PathLike) else Path(name)
-    sources = [recording, *([Path(segments)] if isinstance(segments, str | os.PathLike) else [])]
-    spans = None if segments is None else _spans(segments, recording)
-    location = os.path.realpath(path) if isinstance(path, str | os.PathLike) else None
-    cutter = Cutter(name, Path(name).stem, options, spans, location=location)
+    if from_archive and (segments is not None or not isinstance(path, str | os.PathLike)):
+        raise InvalidOptionError("from_archive takes a recording's path or id, and no segments.")
 
     def report(done: float | None = None) -> None:
         if on_progress and done is not None:
             on_progress(done)
 
-    with (
-        file_of(path) as file,
-        OutputFolder(Path(output_dir), options, force=force, sources=sources) as folder,
-        folder.staging() as staging,
-    ):
+    with ExitStack() as opened:
+        found: Found | list[Span] | None
+        if from_archive and isinstance(path, str | os.PathLike):
+            from earmark.archive.archive import Archive
+            from earmark.archive.cuts import stored_cut
+
+            archive = opened.enter_context(Archive()) if from_archive is True else from_archive
+            source = opened.enter_context(stored_cut(archive, path, options))
+            file, found, options = source.file, source.found, source.options
+            location = source.recording.source
+            name = Path(source.recording.name).name
+        else:
+            name, file = name_of(path), opened.enter_context(file_of(path))
+            given = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+            location = given and os.path.realpath(given)
+            found = None if segments is None else _spans(segments, Path(given or name))
+        sources = [Path(x) for x in (location, segments) if isinstance(x, str | os.PathLike)]
+        folder = OutputFolder(Path(output_dir), options, force=force, sources=sources)
+        staging = opened.enter_context(opened.enter_context(folder).staging())
+        cutter = Cutter(name, Path(name).stem, options, found, location=location)
         made, _ = cutter.cut(file, staging, analyser_for(bundle), report)
         return folder.publish(staging, made, display_name(location or name))
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -45,7 +46,7 @@ def origin_of(file: BinaryIO, location: str | None, listed: Stamp, disks: Disks)
     if location and not in_bucket(location):
         listed, trail = stamp_of_status(os.fstat(file.fileno())), disks.trail_to(location)
     stamp, modified_at = listed
-    return Origin(location, stamp, trail, modified_at, _content_hash(file))
+    return Origin(location, stamp, trail, modified_at, hash_of(file))
 
 
 def is_unchanged(file: BinaryIO, *, stamp: str, content_hash: str) -> bool:
@@ -56,7 +57,7 @@ def is_unchanged(file: BinaryIO, *, stamp: str, content_hash: str) -> bool:
         untouched = bool(file.found.etag) and own.replace('"', "") == stamp.replace('"', "")
     else:
         untouched = stamp_of(file) == stamp
-    return untouched or _content_hash(file) == content_hash
+    return untouched or hash_of(file) == content_hash
 
 
 def stamp_of(file: BinaryIO) -> str:
@@ -74,13 +75,14 @@ def stamp_of_object(found: StoredObject) -> Stamp:
     return f"{found.size} {found.etag}", found.modified.timestamp()
 
 
-def _content_hash(file: BinaryIO) -> str:
+def hash_of(file: BinaryIO, on_progress: Callable[[], None] = lambda: None) -> str:
     """XXH3, since SHA-256 of a WAV or a video would take a good share of its analysis's time."""
     digest = xxhash.xxh3_128()
     try:
         file.seek(0)
         while chunk := file.read(_CHUNK_BYTES):
             digest.update(chunk)
+            on_progress()
         file.seek(0)
     except OSError as error:
         raise UnreadableFileError(

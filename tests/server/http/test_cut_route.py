@@ -3,13 +3,15 @@ import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import opentimelineio as otio
 import pytest
 
-from earmark import cut
+from earmark import Archive, cut
 from support.analyses import analysis
-from support.cuts import assert_is_joined, label_track, noise, read, written
+from support.cuts import assert_is_joined, label_track, noise, read, segments, written
 from support.media import long_silence, programme, wav
 from support.serving import Server, assert_problem, eventually, needs_proc
+from support.videos import frames_in, steady, video
 
 SOURCE = written(noise(3), "flac", "flac")
 SPANS = [("speech", 0.5, 1), ("music", 0.75, 2), ("speech", 2, 2.5)]
@@ -111,3 +113,48 @@ def test_limits_hold_and_neither_they_nor_a_crash_leave_a_file_or_a_place(tmp_pa
             assert not slow.result().is_success
         assert post(server, keep="speech").is_success
         assert not list(server.temporary.iterdir())
+
+
+def test_video_timelines_and_datasets_have_the_same_names_here(server, tmp_path):
+    content = video(steady(3))
+    reply = post(server, content, "show.mov", keep="speech", format="mp4", copy=True, longest=1)
+    assert (reply.headers["content-type"], reply.headers["earmark-warnings"]) == (
+        "video/mp4",
+        "key_frames",
+    )
+    (tmp_path / "cut.mp4").write_bytes(reply.content)
+    assert [number for _, number in frames_in(tmp_path / "cut.mp4")] == [*range(25)]
+
+    reply = post(server, content, "my show.mov", keep="speech", format="otio", clips=True, lead=0.5)
+    clips = otio.adapters.read_from_string(reply.text).find_clips()
+    assert {clip.media_reference.target_url for clip in clips} == {"my%20show.mov"}
+
+    reply = post(server, keep="speech", manifest=True, mono=True, sample_rate=8000)
+    archive = zipfile.ZipFile(io.BytesIO(reply.content))
+    rows = list(map(json.loads, archive.read("manifest.jsonl").splitlines()))
+    assert [(row["source"], row["source_offset"]) for row in rows] == [
+        ("show.flac", 0.5),
+        ("show.flac", 2),
+    ]
+    assert read(archive.read(rows[0]["audio_filepath"]))[0].shape == (1, 4000)
+
+
+def test_an_archived_recording_is_cut_from_its_source_for_its_own_key_only(tmp_path):
+    (source := tmp_path / "in" / "show.flac").parent.mkdir()
+    source.write_bytes(SOURCE)
+    with (
+        Server(tmp_path, key="ours", api_keys="ours,theirs") as server,
+        Archive(server.folder / "data", key="ours") as archive,
+    ):
+        archive.index(source, jobs=1)
+        url = f"/v1/recordings/{archive.correct(source, segments(*SPANS)).id}/cut"
+        reply = server.http.post(url, params={"keep": "speech"})
+        assert "show-speech.flac" in reply.headers["content-disposition"]
+        assert_is_joined(read(reply.content)[0], read(SOURCE)[0], 44_100, [(0.5, 1), (2, 2.5)])
+        timeline = server.http.post(url, params={"keep": "speech", "format": "otio"})
+        assert source.resolve().as_uri() in timeline.text
+        assert_problem(server.http.post(f"{url}?keep=speach"), 422, "invalid_option", "speach")
+        foreign = server.http.post(f"{url}?keep=speech", headers={"X-API-Key": "theirs"})
+        assert_problem(foreign, 404, "not_found", "no recording")
+        source.write_bytes(written(noise(3, seed=1), "flac", "flac"))
+        assert_problem(server.http.post(f"{url}?keep=speech"), 409, "source_unavailable", "changed")

@@ -1,36 +1,36 @@
 """`earmark cut`."""
 
 import math
+import os
 import signal
 import sys
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from earmark.cli import flags
-from earmark.cli.output.progress import progress
+from earmark.cli import archive_flags, flags
+from earmark.cli.output.progress import Shares, progress
 from earmark.cli.output.result_names import result_stems
 from earmark.cutting.cutter import Cutter
 from earmark.cutting.options import CutOptions
 from earmark.cutting.output_folder import OutputFolder
 from earmark.cutting.plan import NothingMatchesError
-from earmark.cutting.selection import detection_options, refuse_detection_options
+from earmark.cutting.selection import Found, detection_options, refuse_detection_options
 from earmark.cutting.tasks import CutIntoFolder
 from earmark.cutting.time_map import Cut
 from earmark.detection.bundle import load_bundle
-from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError
+from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError, NotFoundError
 from earmark.exports.text import one_line
 from earmark.labels import LabelFileError, spans_by_name
 from earmark.processes.pool import ProcessPool, usable_cores
 from earmark.processes.runner import run_all
 from earmark.sources.files import display_name
 from earmark.sources.listing import File, Listing
-from earmark.sources.locations import local_path
+from earmark.sources.locations import in_bucket, local_path
 
 
 def _like_http(name: str, metavar: str | None = None) -> Any:
@@ -52,6 +52,14 @@ def cut(
     label_file: Annotated[
         Path | None, typer.Option("--from", help="Use the segments in this file. Do not detect.")
     ] = None,
+    from_archive: Annotated[
+        bool,
+        typer.Option(
+            "--from-archive",
+            help="Use the archive's corrected segments. A recording's id or name will do too.",
+        ),
+    ] = False,
+    key: archive_flags.Key = None,
     format: Annotated[str | None, _like_http("format", "FORMAT")] = None,
     copy: Annotated[bool, _like_http("copy")] = False,
     frame_rate: Annotated[float | None, _like_http("frame_rate", "FPS")] = None,
@@ -103,13 +111,17 @@ def cut(
         channel=channel,
     )
     loaded = load_bundle(bundle)
+    if from_archive and label_file:
+        raise InvalidOptionError("--from and --from-archive both give segments. Leave one out.")
+    archived = _Archived(key, paths) if from_archive else None
+    paths = archived.paths if archived else paths
     listing = Listing(paths, exclude=exclude or ())
     inputs = _outside(output_dir, listing.entries, paths)
     saved = {}
     if label_file:
         refuse_detection_options(options)
         saved = spans_by_name(label_file, inputs)
-    else:
+    elif not archived:
         detection_options(loaded.manifest, options)
     stems = result_stems(inputs)
     sources = [*(Path(item.location) for item in inputs), *filter(None, [label_file])]
@@ -119,14 +131,14 @@ def cut(
 
     def cut_one(item: File, abandoned: Callable[[], bool]) -> Cut:
         stem = Path(stems[item])
-        spans = saved.get(item.name)
-        if isinstance(spans, LabelFileError):
-            raise spans
+        segments, own = archived.of(item, options) if archived else (saved.get(item.name), options)
+        if isinstance(segments, LabelFileError):
+            raise segments
         cutter = Cutter(
             display_name(item.name),
             display_name(stem.name),
-            options,
-            spans,
+            own,
+            segments,
             max_duration_s=max_duration or math.inf,
             location=item.location,
             is_one_of_several=bool(listing.roots or inputs[1:]),
@@ -143,33 +155,39 @@ def cut(
 
     _stop_cleanly_on_signals()
     with folder, closing(pool), progress("Cutting", len(inputs)) as show:
-        shares = _Shares(show)
+        shares = Shares(show)
         with closing(run_all(inputs, cut_one, jobs=jobs)) as outcomes:
             _report(outcomes)
 
 
-class _Shares:
-    """Adds up how far the files are that are being cut side by side."""
+class _Archived:
+    """The archive's recordings, as files to list. Its libraries load only when it is used."""
 
-    def __init__(self, show: Callable[[float], None]) -> None:
-        self._show = show
-        self._total = 0.0
-        self._adding = threading.Lock()
+    def __init__(self, key: str | None, references: Sequence[str]) -> None:
+        from earmark.archive.archive import Archive
 
-    @contextmanager
-    def of(self) -> Iterator[Callable[[float], None]]:
-        counted = 0.0
+        self._archive = Archive(key=key)
+        self._ids: dict[str, str] = {}  # by location, which several recordings may share
+        self.paths = [x for x in references if os.path.exists(x) or in_bucket(x)]
+        for reference in [x for x in references if x not in self.paths]:
+            for recording in self._archive.find(reference):
+                with self._archive.audio(recording.id):  # or it says why there is none
+                    self._ids[str(recording.source)] = recording.id
+        self.paths += self._ids
 
-        def count(done: float) -> None:
-            nonlocal counted
-            with self._adding:
-                self._total, counted = self._total + done - counted, done
-                self._show(round(self._total, 6))
+    def of(self, file: File, options: CutOptions) -> tuple[Found, CutOptions]:
+        from earmark.archive.cuts import stored_cut
 
         try:
-            yield count
-        finally:
-            count(1)
+            with stored_cut(
+                self._archive, self._ids.get(file.location, file.location), options
+            ) as cut:
+                return cut.found, cut.options
+        except NotFoundError as error:
+            raise NotFoundError(
+                "It is not in the archive. Run `earmark index` on it, check --key, or leave out "
+                "--from-archive."
+            ) from error
 
 
 def _stop_cleanly_on_signals() -> None:
@@ -203,7 +221,10 @@ def _report(outcomes: Iterable[tuple[File, Cut | EarmarkError]]) -> None:
 
     counts: Counter[str] = Counter()
     for item, outcome in outcomes:
-        if isinstance(outcome, NotAudioError | LabelFileError) and not item.expected:
+        if (
+            isinstance(outcome, NotAudioError | LabelFileError | NotFoundError)
+            and not item.expected
+        ):
             continue
         if isinstance(outcome, EarmarkError):
             say(f"{item.path}: {outcome}")

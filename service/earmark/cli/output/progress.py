@@ -1,6 +1,7 @@
 """The progress of a long run, on standard error."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -47,3 +48,27 @@ def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
         for count, item in enumerate(items, 1):
             show(count)
             yield item
+
+
+class Shares:
+    """Adds up how far the files are that are being cut side by side."""
+
+    def __init__(self, show: Callable[[float], None]) -> None:
+        self._show = show
+        self._total = 0.0
+        self._adding = threading.Lock()
+
+    @contextmanager
+    def of(self) -> Iterator[Callable[[float], None]]:
+        counted = 0.0
+
+        def count(done: float) -> None:
+            nonlocal counted
+            with self._adding:
+                self._total, counted = self._total + done - counted, done
+                self._show(round(self._total, 6))
+
+        try:
+            yield count
+        finally:
+            count(1)

@@ -26,8 +26,8 @@ from earmark.exports.timecode import FrameClock
 from earmark.results import Notice
 
 _FORMATS = {
-    CutFormat.OTIO: (".otio", "application/json", write_otio),
-    CutFormat.FCP7XML: (".xml", "application/xml", write_fcp7xml),
+    CutFormat.OTIO: (".otio", write_otio),
+    CutFormat.FCP7XML: (".xml", write_fcp7xml),
 }
 # Clips times channels. It keeps a timeline within a few hundred MB of memory.
 _MOST_ITEMS = 100_000
@@ -39,7 +39,9 @@ class TimelineWriter:
     ) -> None:
         """Without a `location`, the clips point at a file of this name beside the timeline."""
         assert options.format
-        self.suffix, self.media_type, self._as_text = _FORMATS[options.format]
+        self.suffix, self._as_text = _FORMATS[options.format]
+        # A generated client would parse what calls itself JSON, instead of saving it.
+        self.media_type = "application/octet-stream"
         self.notices: list[Notice] = []
         self._stem, self._options = stem, options
         self._name = one_line(PurePosixPath(name).name)

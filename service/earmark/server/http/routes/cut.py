@@ -1,8 +1,9 @@
-"""One file in, new audio out."""
+"""An upload or an archived recording in; new audio, video or a timeline out."""
 
+import os
 import tempfile
 from contextlib import ExitStack, nullcontext
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
@@ -13,9 +14,13 @@ from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FileReply, attachment
-from earmark.server.http.runtime import RuntimeDep
+from earmark.server.http.routes.recordings import Owned, RecordingId
+from earmark.server.http.runtime import RuntimeDep, in_own_thread
 from earmark.settings import MEGABYTE
 from earmark.sources.files import display_name
+
+if TYPE_CHECKING:
+    from earmark.cutting.tasks import Download
 
 router = APIRouter(prefix="/v1", tags=["editing"])
 
@@ -41,7 +46,7 @@ _BODY = {
 _TYPES = ("audio/*", "video/*", "application/zip", "application/octet-stream")
 _REPLY: dict[int | str, dict[str, Any]] = {
     200: {
-        "description": "The audio, or with `clips`, `split_at` or `time_map` a ZIP.",
+        "description": "The new file, or a ZIP of several with their time map.",
         "content": {media_type: {"schema": BINARY} for media_type in _TYPES},
         "headers": {
             "Earmark-Warnings": {
@@ -53,9 +58,19 @@ _REPLY: dict[int | str, dict[str, Any]] = {
 }
 
 
-class CutQuery(CutOptions):
+class RecordingCutQuery(CutOptions):
     time_map: bool = False
     """Answer a joined file as a ZIP too, with its time map."""
+
+    def options(self) -> CutOptions:
+        return CutOptions.checked(**self.model_dump(include=set(CutOptions.model_fields)))
+
+    @property
+    def as_zip(self) -> bool:
+        return self.writes_several or self.time_map
+
+
+class CutQuery(RecordingCutQuery):
     name: str | None = Field(None, max_length=1000)
     """The file's name, for a raw body."""
 
@@ -69,7 +84,7 @@ class CutQuery(CutOptions):
 async def cut(
     request: Request, query: Annotated[CutQuery, Query()], runtime: RuntimeDep
 ) -> Response:
-    """New audio from one file: with a label kept or removed, as clips, or split into songs.
+    """Keep or remove a label, write clips, or split into songs: as audio, video or a timeline.
 
     A label file in the field `segments` replaces detection. Its name's suffix gives its format.
     """
@@ -77,7 +92,7 @@ async def cut(
     from earmark.cutting.cutter import Cutter
     from earmark.cutting.tasks import CutIntoFile
 
-    options = CutOptions.checked(**query.model_dump(include=set(CutOptions.model_fields)))
+    options = query.options()
     settings = runtime.settings
     most = settings.max_upload_bytes
     # No file has a name on disk, so not even a crash can leave one behind.
@@ -101,12 +116,50 @@ async def cut(
             max_bytes=_GROWTH * most,
             max_files=_MOST_FILES,
         )
-        as_zip = options.writes_several or query.time_map
-        task = CutIntoFile(cutter, upload.names_beside.get("segments"), as_zip)
+        task = CutIntoFile(cutter, upload.names_beside.get("segments"), query.as_zip)
         download = await runtime.run(request, task, source, output, labels)
-        headers = attachment(download.name)
-        if download.warnings:
-            headers["Earmark-Warnings"] = ", ".join(download.warnings)
-        return FileReply(
-            output, until_sent.pop_all(), media_type=download.media_type, headers=headers
+        return _reply(download, output, until_sent)
+
+
+@router.post(
+    "/recordings/{id}/cut",
+    response_class=Response,
+    responses=_REPLY | documented(401, 404, 409, 413, 415, 422, 503, 507),
+)
+async def cut_recording(
+    id: RecordingId,
+    query: Annotated[RecordingCutQuery, Query()],
+    request: Request,
+    runtime: RuntimeDep,
+    archive: Owned,
+) -> Response:
+    """Cut an archived recording by its corrected segments, from where its file lies."""
+    from earmark.archive.cuts import stored_cut
+    from earmark.cutting.cutter import Cutter
+    from earmark.cutting.tasks import CutIntoFile
+
+    opening = stored_cut(archive, id, query.options())
+    with ExitStack() as until_sent, ExitStack() as until_cut:
+        until_sent.enter_context(runtime.admit(request))
+        source = await in_own_thread(lambda: until_cut.enter_context(opening))
+        output = until_sent.enter_context(tempfile.TemporaryFile())
+        name, size = source.recording.name, source.file.seek(0, os.SEEK_END)
+        cutter = Cutter(
+            name,
+            stem(name),
+            source.options,
+            source.found,
+            max_bytes=_GROWTH * max(size, runtime.settings.max_upload_bytes),
+            max_files=_MOST_FILES,
+            location=source.recording.source,
         )
+        task = CutIntoFile(cutter, None, query.as_zip)
+        download = await runtime.run(request, task, source.file, output)
+        return _reply(download, output, until_sent)
+
+
+def _reply(download: "Download", output: BinaryIO, until_sent: ExitStack) -> Response:
+    headers = attachment(download.name)
+    if download.warnings:
+        headers["Earmark-Warnings"] = ", ".join(download.warnings)
+    return FileReply(output, until_sent.pop_all(), media_type=download.media_type, headers=headers)
