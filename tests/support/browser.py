@@ -217,6 +217,7 @@ class Page:
             (folder / name).write_bytes(content)
         field = self.until(lambda: self.driver.find_elements("css selector", css), css)[0]
         field.send_keys("\n".join(str(folder / name) for name in files))
+        return folder
 
     def analyse(self, name="talk.wav", content=None):
         self.choose({name: content or wav(programme())})
@@ -235,6 +236,17 @@ class Page:
     def cut_off(self, pattern):
         """Requests that match get no reply. None mends the connection."""
         self.js("probe.failing = arguments[0]", pattern)
+
+    def lose_replies(self, pattern):
+        """Requests that match reach the server, but their replies never come back."""
+        self.js("probe.losing = arguments[0]", pattern)
+
+    def top(self, css, text=""):
+        return self.js("return arguments[0].getBoundingClientRect().top", self.find(css, text))
+
+    def expect_in_view(self, css, text=""):
+        height = self.js("return innerHeight")
+        self.until(lambda: 0 <= self.top(css, text) < height, ("in view", css, text))
 
     def requests(self, part):
         return [line for line in self.js("return probe.requests") if part in line]

@@ -2,7 +2,7 @@
 () => {
   const probe = (window.probe = {
     faults: [], requests: [], questions: [], answer: true, tracks: [], sockets: [], heard: [],
-    holding: null, held: [], failing: null, extraQuery: {},
+    holding: null, held: [], failing: null, losing: null, deaf: false, extraQuery: {},
   });
   addEventListener("error", (event) => probe.faults.push(event.message ?? `cannot load ${event.target.src}`));
   addEventListener("unhandledrejection", (event) => probe.faults.push(`${event.reason} ${event.reason.stack}`));
@@ -20,6 +20,7 @@
       setTimeout(() => this.onerror());
       return;
     }
+    if (probe.losing && this.line.match(probe.losing)) this.onload = this.onerror;
     if (probe.holding && this.line.match(probe.holding)) {
       const deliver = this.onload;
       this.onload = () => (probe.holding ? probe.held.push(deliver) : deliver());
@@ -44,6 +45,7 @@
     constructor(...given) {
       super(...given);
       probe.sockets.push(this);
+      this.addEventListener("message", (event) => probe.deaf && event.stopImmediatePropagation());
     }
   };
 

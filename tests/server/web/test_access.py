@@ -26,7 +26,7 @@ def enter(page, key):
 def signed_in(blank, keyed_server):
     enter(blank.open(keyed_server.url), FIRST)
     blank.click(".disclosure")
-    blank.click(".log button", "private.wav")
+    blank.click(".log a", "private.wav")
     blank.find(".segment")
     return blank
 
@@ -53,8 +53,27 @@ def test_another_key_closes_what_the_last_one_saw_and_keeps_its_corrections(sign
     page.click("#change-key")
     enter(page, FIRST)
     page.click(".disclosure")
-    page.click(".log button", "private.wav")
+    page.click(".log a", "private.wav")
     page.expect_lane("laughter", [(12, 14)])
+
+
+def test_nothing_that_was_meant_for_one_key_is_left_for_the_next(signed_in):
+    page = signed_in.analyse("own.wav")
+    page.drag("laughter", 12, 14)
+    page.cut_off("POST v1/batches")
+    page.choose({"one.wav": b"1", "two.wav": b"2"})
+    page.find("#transfers button", "Try again")
+    page.js("probe.answer = false")
+    page.click("#change-key")
+    enter(page, SECOND)
+    page.gone("#key-dialog")
+    assert "own.wav are not downloaded" in page.js("return probe.questions.join()")
+    page.expect_lane("laughter", [(12, 14)])
+    page.js("probe.answer = true")
+    page.click("#change-key")
+    enter(page, f"Bearer {SECOND}")
+    page.find("#no-batches", "None yet")
+    assert ".wav" not in page.js("return document.title + document.body.textContent")
 
 
 def test_a_key_can_be_forgotten(signed_in):
@@ -85,11 +104,12 @@ def test_stop_releases_the_microphone_after_a_double_click_and_leaves_nothing_st
     page.click("#stop-listening")
     page.expect(RELEASED, ["ended"])
     page.expect("probe.sockets.map((socket) => socket.readyState === WebSocket.CLOSED)", [True])
+    page.find("#listen:enabled")
     assert not page.all(".light, #level, #error")
     assert not page.all("#live-log", "now")
     page.hold("microphone")
     page.click("#listen")
-    page.find("#live", "Waiting")
+    page.find("#live", "Waiting for the microphone")
     assert not page.all("#live-log li")
 
 
@@ -112,3 +132,21 @@ def test_the_level_is_shown_and_a_muted_microphone_is_named(page):
     page.find("#muted", "muted")
     page.js("probe.tracks[0].enabled = true")
     page.gone("#muted")
+
+
+def test_a_link_that_goes_silent_is_noticed_and_nothing_is_claimed_past_it(page):
+    page.click("#listen")
+    page.find("#live", "Listening")
+    page.js("probe.deaf = true")
+    page.find("#behind")
+    assert not page.all("#live h2", "Listening") + page.all(".light.on")
+    page.find("#error", "stopped answering")
+    page.expect(RELEASED, ["ended"])
+    assert "Nothing was heard" not in page.find("#conclusion").text
+
+
+def test_a_frozen_service_is_not_blamed_on_the_microphone(page):
+    page.hold("v1/models")
+    page.click("#listen")
+    page.expect("probe.held.length", 1)
+    page.find("#live", "Waiting for the service")

@@ -18,7 +18,7 @@ def archive(tmp_path_factory):
     sources.mkdir()
     late = np.concatenate([np.zeros(LEAD_S * RATE, "f4"), programme()])
     (sources / "talk.wav").write_bytes(wav(programme()))
-    (sources / "<b>words.wav").write_bytes(wav(programme()[: 9 * RATE]))
+    (sources / "<b>[live].wav").write_bytes(wav(programme()[: 9 * RATE]))
     (sources / "late.wma").write_bytes(encode(late, format="asf", codec="wmav2"))
     ended = earmark("index", sources, "--jobs", 1, env={"EARMARK_DATA_DIR": str(folder / "data")})
     assert ended.returncode == 0, ended.stderr
@@ -62,39 +62,99 @@ def opened(blank, archive, stored):
 
 
 def expect_names(page, names):
-    script = "return [...document.querySelectorAll('#archive-rows .quiet')].map(n => n.textContent)"
+    script = "return [...document.querySelectorAll('#archive-rows a')].map(n => n.textContent)"
     page.expect(lambda: [name.rpartition("/")[2] for name in page.js(script)], names)
 
 
 def test_a_search_filters_and_sorts_and_explains_a_bad_amount(blank, archive):
     page = blank.open(archive.url)
     page.click("#view-archive")
-    expect_names(page, ["<b>words.wav", "late.wma", "talk.wav"])
+    expect_names(page, ["<b>[live].wav", "late.wma", "talk.wav"])
     page.set("#archive-sort", "duration")
     page.click("#add-condition")
     page.set('.condition [aria-label="Label"]', "music")
-    page.type('[aria-label="Amount"]', "5 s")
+    page.type('[aria-label="Amount"]', "0:05")
     expect_names(page, ["late.wma", "talk.wav"])
     page.type('[aria-label="Amount"]', "lots")
     page.find("#archive-problem", "lots")
     page.type('[aria-label="Amount"]', "25%")
     expect_names(page, ["talk.wav"])
     assert not page.all("#archive-problem")
-    page.type("#archive-name", "word")
+    page.type("#archive-name", "[LIVE]")
     page.find("#archive-summary", "Nothing matches")
+    page.click(".condition .icon")
+    expect_names(page, ["<b>[live].wav"])
 
 
-def test_a_moment_plays_exactly_and_opens_in_the_timeline(blank, archive):
+def test_an_empty_archive_says_how_to_fill_it(blank, tmp_path):
+    with Server(tmp_path) as empty:
+        blank.open(f"{empty.url}/#archive?name=gala").find("#archive-summary", "earmark index")
+
+
+def test_a_search_and_a_segment_have_links_and_back_and_forward_move_among_them(blank, archive):
+    page = blank.open(f"{archive.url}/#archive")
+    page.type("#archive-name", "late")
+    page.click("#find-segments")
+    page.click("#add-condition")
+    page.set('.condition [aria-label="Label"]', "music")
+    page.type('[aria-label="Amount"]', ">7 sec")
+    page.find("#archive-summary", "1 segment")
+    search, segment = page.driver.current_url, page.find("a.opens").get_property("href")
+    page.click("a.opens")
+    page.find("#title", "late.wma")
+    page.driver.back()
+    page.gone("#result")
+    assert page.driver.current_url == search
+    page.driver.back()
+    assert page.find('[aria-label="Amount"]').get_property("value") == ""
+    page.driver.forward()
+    page.driver.forward()
+    page.find("#title", "late.wma")
+    page.open(segment).find('.lane[aria-label="music"] .segment[aria-pressed="true"]')
+    page.find("#position", "1:")
+    page.find("#archive-summary", "1 segment")
+    assert page.find("#archive-name").get_property("value") == "late"
+
+
+def test_closing_a_recording_returns_to_the_same_place_in_the_list(blank, archive):
+    blank.resize(1000, 300)
+    page = blank.open(f"{archive.url}/#archive?list=segments")
+    page.centred("tr:last-child > td a")
+    top = page.top("tr:last-child > td a")
+    page.click("tr:last-child > td a")
+    page.expect_in_view("#title")
+    page.click("#close")
+    page.gone("#result")
+    assert page.top("tr:last-child > td a") == pytest.approx(top, abs=2)
+
+
+def test_a_segment_that_plays_can_be_stopped_after_its_row_has_gone(blank, archive):
+    page = blank.open(f"{archive.url}/#archive?list=segments")
+    page.hold("/audio")
+    page.click(".hear")
+    page.click("#find-recordings")
+    page.click("#player #stop")
+    page.gone("#player")
+
+
+def test_a_link_to_a_recording_that_is_gone_says_so_and_shows_the_list(blank, archive):
+    page = blank.open(f"{archive.url}/#archive/0123456789ab")
+    page.find("#error", "not in the archive")
+    page.find("#archive-summary", "3 recordings")
+    assert page.driver.current_url.endswith("#archive")
+
+
+def test_a_found_segment_plays_exactly_and_opens_in_the_timeline(blank, archive):
     (moment,) = archive.http.get("/v1/moments?name=late.wma&label=speech").json()["moments"]
     page = blank.open(f"{archive.url}/#archive")
     page.type("#archive-name", "late")
-    page.click("#find-moments")
-    page.find("#moment-label", "speech")
-    page.set("#moment-label", "speech")
-    page.find("#archive-summary", "1 moment")
+    page.click("#find-segments")
+    page.find("#segment-label", "speech")
+    page.set("#segment-label", "speech")
+    page.find("#archive-summary", "1 segment")
     heard = page.heard(lambda: page.click(".hear"))
     assert LEAD_S + position_s(heard, programme()) == pytest.approx(moment["start"], abs=0.1)
-    page.click("#archive-rows .quiet")
+    page.click("#archive-rows a")
     page.find('.lane[aria-label="speech"] .segment[aria-pressed="true"]')
     page.find("#play", "Play")
     page.click("#download-segment")
@@ -115,6 +175,8 @@ def test_corrections_are_saved_as_they_are_made_and_so_is_undo(opened, stored):
     opened.find("#safety", "Corrections saved")
     assert stored.rounded() == [("speech", 2, 8), ("music", 10, 18), ("laughter", 12, 14)]
     opened.find("#archive-rows tr", "corrected")
+    opened.set("#archive-corrected", "true")
+    expect_names(opened, ["talk.wav"])
     opened.reload()
     opened.find('.lane[aria-label="laughter"] .corrected')
     opened.set('[aria-label="Threshold for music"]', 1)

@@ -25,7 +25,7 @@ def test_a_batch_names_its_items_as_they_are_and_opens_them_in_view(page):
     page.choose({name: wav(programme()), "notes.txt": b"text", "empty.wav": b""})
     page.find(".batch .failed", "not an audio")
     page.find(".batch .failed", "is empty")
-    page.click(".log button", name)
+    page.click(".log a", name)
     assert page.find("#title").text == name
     page.find(".segment")
     assert 0 <= page.js("return document.getElementById('title').getBoundingClientRect().top") < 200
@@ -37,10 +37,10 @@ def test_a_batch_names_its_items_as_they_are_and_opens_them_in_view(page):
 
 def test_the_zip_has_the_batchs_name_the_chosen_format_and_the_corrections(page):
     page.choose({"a.wav": wav(programme()), "b.wav": wav(programme())})
-    page.click(".log button", "a.wav")
+    page.click(".log a", "a.wav")
     page.drag("laughter", 12, 14)
     page.set('[aria-label="Threshold for music"]', 1)
-    page.click(".log button", "b.wav")
+    page.click(".log a", "b.wav")
     page.find("#title", "b.wav")
     page.reload()
     page.find(".log li", "corrected")
@@ -54,7 +54,7 @@ def test_the_zip_has_the_batchs_name_the_chosen_format_and_the_corrections(page)
     with zipfile.ZipFile(io.BytesIO(content)) as zipped:
         labels = [zipped.read(file).decode().split()[2::3] for file in zipped.namelist()[:2]]
     assert labels == [["speech", "laughter"], ["speech", "music"]]
-    page.click(".log button", "a.wav")
+    page.click(".log a", "a.wav")
     page.expect_lane("laughter", [(12, 14)])
     page.expect_lane("music", [])
 
@@ -97,6 +97,51 @@ def test_a_batchs_upload_ends_only_with_a_question_or_a_message(page):
     page.gone("#transfers")
 
 
+def test_trying_again_after_a_lost_reply_makes_no_second_batch(blank, idle_server):
+    page = blank.open(idle_server.url)
+    page.lose_replies("POST v1/batches")
+    page.choose({"once.wav": SHORT, "only.wav": SHORT})
+    page.find("#transfers .error")
+    page.lose_replies(None)
+    page.click("#transfers button", "Try again")
+    page.find(".log", "only.wav")
+    assert len(page.all(".disclosure", "once.wav")) == 1
+
+
+def test_a_zip_that_lacks_results_says_so(page):
+    page.choose({"a.wav": SHORT, "b.wav": SHORT})
+    page.find(".batch:first-child:has(.log)", "2 done")
+    page.set("#zip-format", "youtube")
+    page.click(".batch:first-child button", "Download ZIP")
+    page.find("#error", "lacks 2 of 2 results")
+    page.downloaded()
+
+
+def test_a_link_shows_an_old_batch_and_one_deleted_elsewhere_leaves_the_list(blank, idle_server):
+    old, *_ = [idle_server.submit([("a.wav", SHORT)]).json()["id"] for _ in range(26)]
+    page = blank.open(f"{idle_server.url}/#{old}")
+    page.expect_in_view(f"#batch-{old} .log")
+    idle_server.http.delete(f"/v1/batches/{old}").raise_for_status()
+    page.gone(f"#batch-{old}")
+    assert "/v1" not in page.find("#error", "not on the server").text
+
+
+def test_a_chosen_copy_and_other_tabs_outlast_opening_another_item(blank, server):
+    batch = server.submit([("a.wav", wav(programme())), ("b.wav", SHORT)], peaks=True).json()
+    server.finished(batch["id"])
+    page = blank.open(f"{server.url}/#{batch['id']}/0")
+    page.find("#silent")
+    page.choose({"a.wav": wav(programme())}, "#copy")
+    page.gone("#silent")
+    page.click(".log a", "b.wav")
+    page.find("#title", "b.wav")
+    page.analyse("own.wav")
+    page.click(".tab a", "a.wav")
+    page.find("#title", "a.wav")
+    page.find("#play:enabled")
+    assert [tab.text for tab in page.all(".tab a")] == ["a.wav", "b.wav", "own.wav"]
+
+
 def test_polling_keeps_the_lists_nodes_outlasts_a_failure_and_cancel_asks(blank, idle_server):
     batch = idle_server.submit([("a.wav", SHORT)], name="Older").json()
     page = blank.open(idle_server.url)
@@ -118,11 +163,11 @@ def test_polling_keeps_the_lists_nodes_outlasts_a_failure_and_cancel_asks(blank,
 
 def test_the_item_that_was_asked_for_last_is_the_one_that_opens(page):
     page.choose({"a.wav": SHORT, "b.wav": SHORT})
-    page.find(".log button", "b.wav")
+    page.find(".log a", "b.wav")
     page.hold("items/0")
-    page.click(".log button", "a.wav")
+    page.click(".log a", "a.wav")
     page.expect("probe.held.length", 1)
-    page.click(".log button", "b.wav")
+    page.click(".log a", "b.wav")
     page.find("#title", "b.wav")
     page.release()
     page.click(".batch:first-child button", "Rename")

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 from earmark_training.corpus import read_corpus
 from support.media import programme, wav
@@ -124,27 +124,49 @@ def test_edits_made_before_or_during_an_upload_stay_open_beside_its_result(resul
     result.choose({"next.wav": wav(programme())})
     correct(result)
     result.release()
-    result.find("#tabs button", "ready")
+    result.find(".tab", "ready")
     assert result.find("#title").text == "talk.wav"
-    result.click("#tabs button", "next.wav")
+    result.click(".tab a", "next.wav")
     result.expect_lane("laughter", [])
     result.analyse("third.wav")
-    result.click("#tabs button", "talk.wav")
+    result.click(".tab a", "talk.wav")
     assert_corrected(result)
 
 
-def test_space_plays_and_does_not_repeat_the_button_that_has_the_focus(result):
+def test_space_plays_after_a_click_and_presses_a_button_that_the_keyboard_is_on(result):
     result.drag("laughter", 12, 14)
     result.drag("applause", 1, 3)
     result.click("#undo")
+    result.expect("document.activeElement.id", "timeline")
     result.press(Keys.SPACE)
     result.find("#play", "Pause")
-    result.expect_lane("laughter", [(12, 14)])
-    result.click("#undo")
     result.press(Keys.SPACE)
-    result.find("#play", "Play")
+    result.expect_lane("laughter", [(12, 14)])
+    result.js("document.getElementById('undo').focus()")
+    result.press(Keys.SPACE)
+    result.expect_lane("laughter", [])
+    assert result.find("#play").text == "Play"
     result.click("#show-scores")
     result.expect("document.activeElement.id", "timeline")
+
+
+def test_escape_cancels_a_drag(result):
+    track = result.centred('.lane[aria-label="laughter"] .track')
+    ActionChains(result.driver).click_and_hold(track).move_by_offset(90, 0).perform()
+    result.find('.lane[aria-label="laughter"] .segment')
+    ActionChains(result.driver).send_keys(Keys.ESCAPE).move_by_offset(9, 0).release().perform()
+    result.expect_lane("laughter", [])
+    assert result.all("#undo:disabled")
+
+
+def test_a_finger_moves_a_threshold_only_sideways(result):
+    result.resize(360, 740)
+    result.click("#touch-edits")
+    result.stroke(MUSIC_THRESHOLD, [(0.2, 0), (0.22, -30), (0.25, -90)], "touch")
+    result.stroke(MUSIC_THRESHOLD, [(0.62, 0), (0.66, -5), (0.7, -90)], "touch")
+    assert result.all("#undo:disabled")
+    result.stroke(MUSIC_THRESHOLD, [(0.62, 0), (0.8, 0), (0.9, 0), (1, 0)], "touch")
+    result.find("#undo:enabled")
 
 
 def test_a_finger_listens_and_scrolls_and_edits_only_when_told_to(result):

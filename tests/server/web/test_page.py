@@ -4,7 +4,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from earmark.exports import Format
-from support.media import LABELS, programme, wav
+from support.media import LABELS, encode, programme, wav
 
 
 def test_the_example_shows_a_lane_per_label_and_every_models_timing(page, server):
@@ -39,6 +39,32 @@ def test_zoomed_in_only_the_segments_on_screen_are_drawn(result):
     result.expect_lane("speech", [(2, 8)])
 
 
+def test_a_zoomed_timeline_can_be_scrolled_while_it_plays(result):
+    result.press(Keys.END)
+    result.find("#position", "0:20.0")
+    result.press(Keys.HOME + "+++" + Keys.SPACE)
+    result.find("#position", "0:01.")
+    result.js("timeline.dispatchEvent(new WheelEvent('wheel', {deltaX: 99999}))")
+    result.find("#position", "0:03.")
+    assert result.spans("speech") == []
+
+
+def test_a_jump_to_a_disagreement_plays_it_in_view(page):
+    page.resize(1000, 560)
+    page.click("#example")
+    page.click("#disputes button")
+    page.expect_in_view("#ruler")
+    page.expect_in_view("#play")
+
+
+def test_an_analysis_shows_how_long_it_has_taken_and_its_warnings(page):
+    page.hold("v1/detect")
+    page.choose({"two.mkv": encode(programme(), format="matroska", codec="flac", tracks=2)})
+    page.find("#transfers", "s so far")
+    page.release()
+    assert "--track" not in page.find("#warnings", "Only audio track").text
+
+
 def test_every_format_of_the_server_is_offered(result):
     offered = result.js("return [...document.querySelectorAll('#format option')].map(o => o.value)")
     assert sorted(offered) == sorted(Format)
@@ -64,7 +90,7 @@ def test_a_phones_screen_needs_no_sideways_scrolling(page):
     name = "a_very_long_name_without_any_space_in_which_a_line_could_break_2024-01-01.wav"
     page.resize(360, 740)
     page.choose({name: wav(programme()), "b.wav": wav(programme())})
-    page.click(".log button", name)
+    page.click(".log a", name)
     page.find(".segment")
     assert page.js("return document.documentElement.scrollWidth <= innerWidth")
     outside = page.js("""return [...document.querySelectorAll("button, select, input, td")]

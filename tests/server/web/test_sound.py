@@ -118,3 +118,17 @@ def test_another_file_is_not_taken_for_a_batch_items_audio(blank, server, peaks)
     page.gone("#silent")
     page.gone("#no-peaks")
     assert_plays_speech(page)
+
+
+@pytest.mark.parametrize("button", ["#play", "#download-cut"])
+def test_a_file_that_was_moved_after_its_analysis_is_asked_for_again(page, button):
+    content = wav(programme())
+    folder = page.choose({"talk.wav": content})
+    page.find(".segment")
+    (folder / "talk.wav").rename(folder / "moved.wav")
+    page.click(button)
+    page.find("#silent", "talk.wav was moved")
+    assert not page.all("#error", "connection")
+    page.choose({"moved.wav": content}, "#copy")
+    page.gone("#silent")
+    assert_plays_speech(page)

@@ -24,16 +24,23 @@ _LISTS = ("model", "label", "threshold", "min_duration", "min_gap", "pad", "max_
 _CLOSE_CODES = {"bad_frame": 1003, "too_long": 1009, "too_large": 1009, "busy": 1013}
 _POLICY_VIOLATION = 1008
 _REASON_BYTES = 123
+_HEARTBEAT_S = 1
 
 
-class _Pcm(BaseModel):
+class _StreamOptions(BaseModel):
     sample_rate: int = Field(ge=MIN_SOURCE_RATE, le=MAX_SOURCE_RATE)
     encoding: Literal["s16le", "f32le"] = "s16le"
+    heartbeat: bool = False
 
 
 class _ReadyEvent(BaseModel):
     type: Literal["ready"] = "ready"
     models: list[str]
+
+
+class _HeartbeatEvent(BaseModel):
+    type: Literal["heartbeat"] = "heartbeat"
+    duration: float
 
 
 class _ErrorEvent(BaseModel):
@@ -60,19 +67,19 @@ async def stream(socket: WebSocket, runtime: RuntimeDep) -> None:
 
 async def _listen(socket: WebSocket, runtime: Runtime) -> None:
     """Reads only as fast as it analyses and sends, so TCP holds back a client that is too quick."""
-    pcm, options = _parse_query(socket)
+    own, options = _parse_query(socket)
     analyser = await runtime.analyser()
     # Loaded by now, on the thread that loaded the analyser.
     from earmark.audio.pcm import FILE_SIGNATURES, PcmDecoder
     from earmark.detection.live import BATCH_S, LiveRun
 
-    decoder, rounds = PcmDecoder(pcm.sample_rate, pcm.encoding), runtime.rounds
+    decoder, rounds = PcmDecoder(own.sample_rate, own.encoding), runtime.rounds
     run = await rounds.between(lambda: LiveRun(analyser, options))  # may load a graph
     limit_s = runtime.settings.max_duration_s
     gathered, allowed = bytearray(), round(limit_s * decoder.bytes_per_second)
 
     await _send(socket, [_ReadyEvent(models=run.models)], runtime)
-    failure, first = None, True
+    failure, first, beat_s = None, True, 0.0
     try:
         while (data := await _next_audio(socket, runtime)) is not None:
             if first and data.startswith(FILE_SIGNATURES):
@@ -90,6 +97,9 @@ async def _listen(socket: WebSocket, runtime: Runtime) -> None:
             if len(gathered) >= BATCH_S * decoder.bytes_per_second:
                 await _send(socket, await rounds.push(run, decoder, bytes(gathered)), runtime)
                 gathered.clear()
+                if own.heartbeat and run.duration_s >= beat_s + _HEARTBEAT_S:
+                    beat_s = run.duration_s
+                    await _send(socket, [_HeartbeatEvent(duration=round(beat_s, 3))], runtime)
     except EarmarkError as error:
         failure = error  # what has been heard still gets its segments
     await _send(socket, await rounds.push(run, decoder, bytes(gathered), last=True), runtime)
@@ -97,17 +107,17 @@ async def _listen(socket: WebSocket, runtime: Runtime) -> None:
         raise failure
 
 
-def _parse_query(socket: WebSocket) -> tuple[_Pcm, Options]:
-    query, known = socket.query_params, (*_Pcm.model_fields, *_LISTS)
+def _parse_query(socket: WebSocket) -> tuple[_StreamOptions, Options]:
+    query, known = socket.query_params, (*_StreamOptions.model_fields, *_LISTS)
     if unknown := [name for name in query if name not in known]:
         raise InvalidOptionError(
             f"A stream has no option {unknown[0]!r:.30}. Use {', '.join(known)}."
         )
     try:
-        pcm = _Pcm.model_validate(dict(query))
+        own = _StreamOptions.model_validate(dict(query))
     except ValidationError as error:
         raise InvalidOptionError(describe_errors(error.errors())) from error
-    return pcm, Options.checked(**{name: query.getlist(name) for name in _LISTS})
+    return own, Options.checked(**{name: query.getlist(name) for name in _LISTS})
 
 
 async def _next_audio(socket: WebSocket, runtime: Runtime) -> bytes | None:

@@ -1,8 +1,10 @@
 // Requests to the service, with the API key and with errors as readable messages.
 
+import { inPlainWords } from "./state/messages.js";
 import { state } from "./state/store.js";
 
 export const NO_KEY = "This service needs an API key. Choose “API key” at the top to enter one.";
+const OTHER_KEY = "That was not done, because the API key has changed.";
 const NO_ANSWER = "The request did not get through. Check your connection, and that the service runs.";
 
 export class RequestError extends Error {
@@ -13,6 +15,19 @@ export class RequestError extends Error {
     this.passing = status === 0 || status === 408 || status >= 500;
   }
 }
+
+/** A browser can read a chosen file only for as long as it stays where and as it was. */
+export async function checkReadable(file) {
+  try {
+    await (file.size ? file.slice(0, 1) : file).arrayBuffer();
+  } catch {
+    throw new LostFileError(`${file.name} was moved, changed or deleted after you chose it. Choose it again.`);
+  }
+}
+
+export class LostFileError extends Error {}
+
+const filesIn = (body) => (body instanceof FormData ? [...body.values()] : [body]).filter((part) => part instanceof File);
 
 let askForKey;
 
@@ -44,15 +59,21 @@ export function send(method, path, key, { body, json, headers = {}, onProgress, 
 
 export async function request(method, path, options) {
   const { key } = state;
-  const xhr = await send(method, path, key, options);
+  const xhr = await send(method, path, key, options).catch(async (error) => {
+    // To the browser, a file that it cannot read is a fault of the network.
+    if (!options?.signal?.aborted) for (const file of filesIn(options?.body)) await checkReadable(file);
+    throw error;
+  });
   if (xhr.status < 400) return xhr;
   if (xhr.status === 401) {
-    if (state.key !== key || await askForKey()) return request(method, path, options);
-    throw new RequestError(NO_KEY, 401);
+    // What was meant for one key is never sent under another.
+    const accepted = state.key !== key || await askForKey();
+    if (accepted && (!key || state.key === key)) return request(method, path, options);
+    throw new RequestError(accepted ? OTHER_KEY : NO_KEY, 401);
   }
   const isProblem = xhr.getResponseHeader("Content-Type") === "application/problem+json";
-  const detail = isProblem ? (await read(xhr, options)).detail : `The server answered ${xhr.status}.`;
-  throw new RequestError(detail, xhr.status);
+  const message = isProblem ? inPlainWords(await read(xhr, options), path) : `The server answered ${xhr.status}.`;
+  throw new RequestError(message, xhr.status);
 }
 
 /** A reply's JSON. Once the request is called off, its caller never sees it. */
@@ -73,7 +94,7 @@ export function withQuery(path, parameters) {
   return `${path}?${new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== ""))}`;
 }
 
-/** Saves a reply under the name that the server offers, or under what `rename` makes of that. */
+/** Saves a reply under the name that the server offers, or under what `rename` makes of that, and returns it. */
 export async function download(method, path, options, rename = (name) => name) {
   const xhr = await request(method, path, options);
   const [, offered = ""] = /filename\*=UTF-8''(.+)/.exec(xhr.getResponseHeader("Content-Disposition") ?? "") ?? [];
@@ -82,4 +103,5 @@ export async function download(method, path, options, rename = (name) => name) {
   link.href = URL.createObjectURL(xhr.response);
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  return xhr.response;
 }

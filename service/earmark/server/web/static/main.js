@@ -1,10 +1,12 @@
 // Starts the page. state/ holds what is true, actions/ change it, views/ draw it, and sound/ plays.
 
-import { followAddress } from "./actions/address.js";
+import { followSearch } from "./actions/archive.js";
+import { followCorrections } from "./actions/autosave.js";
+import { followBatches } from "./actions/batches.js";
 import { followDrafts } from "./actions/drafts.js";
 import { askAfterRefusal } from "./actions/key.js";
+import { followAddress } from "./actions/navigation.js";
 import { prepareSound } from "./actions/playback.js";
-import { followCorrections } from "./actions/autosave.js";
 import { followThresholds } from "./actions/thresholds.js";
 import { onUnauthorized } from "./api.js";
 import { isUnsaved } from "./state/recording.js";
@@ -13,10 +15,12 @@ import { showArchive } from "./views/archive.js";
 import { showBatches } from "./views/batches.js";
 import { showComparison } from "./views/comparison.js";
 import { showDownloads } from "./views/downloads.js";
-import { showShell } from "./views/shell.js";
 import { bindKeyboard } from "./views/keyboard.js";
 import { showMicrophone } from "./views/microphone.js";
+import { keepPlace } from "./views/place.js";
+import { showPlayer } from "./views/player.js";
 import { showRecording } from "./views/recording.js";
+import { showShell } from "./views/shell.js";
 import { showTimeline } from "./views/timeline.js";
 
 onUnauthorized(askAfterRefusal);
@@ -24,6 +28,9 @@ followDrafts();
 followCorrections();
 followThresholds();
 prepareSound();
+followAddress();
+followBatches();
+followSearch();
 
 showShell();
 showMicrophone();
@@ -33,9 +40,10 @@ showDownloads();
 showComparison();
 showBatches();
 showArchive();
+showPlayer();
 bindKeyboard();
+keepPlace();
 
 addEventListener("beforeunload", (event) => {
   if (state.transfers.length || Object.values(state.recordings).some(isUnsaved)) event.preventDefault();
 });
-followAddress();

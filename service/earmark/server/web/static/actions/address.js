@@ -1,27 +1,32 @@
-// The address names what is open, so that a reload or a link leads back to it.
+// Going somewhere. The state's address says what is to be seen, and the browser's history follows it.
 
-import { shownRecording, state, watch } from "../state/store.js";
-import { openArchived, showView } from "./archive.js";
-import { expandBatch, openItem, refreshBatches } from "./batches.js";
+import { formatAddress } from "../state/address.js";
+import { state, update } from "../state/store.js";
 
-function follow() {
-  const [, batch, index] = /^#([0-9a-f]{32})(?:\/(\d+))?$/.exec(location.hash) ?? [];
-  const [archive, recording] = /^#archive(?:\/([\w-]+))?$/.exec(location.hash) ?? [];
-  showView(archive ? "archive" : "analyse");
-  if (batch) expandBatch(batch);
-  else refreshBatches();
-  if (recording) return openArchived(recording);
-  return index && openItem(batch, Number(index));
+let lastGesture = null;
+
+/**
+ * Changes the address. That is a new step for Back, unless it is to `replace` the present one, or
+ * goes on with the same `gesture`, such as typing in one field.
+ */
+export function navigate(changes, { replace = false, gesture = null } = {}) {
+  const address = { ...state.address, ...changes };
+  const hash = formatAddress(address);
+  const stays = replace || hash === formatAddress(state.address) || (gesture !== null && gesture === lastGesture);
+  if (hash !== (location.hash || "#")) {
+    history[stays ? "replaceState" : "pushState"](null, "", hash === "#" ? location.pathname + location.search : hash);
+  }
+  lastGesture = gesture;
+  update({ address, lastShown: { ...state.lastShown, [address.view]: address.recording } });
 }
 
-function place() {
-  const { id, origin } = shownRecording() ?? {};
-  if (state.view === "archive") return origin?.kind === "archive" ? id : "archive";
-  return origin?.kind === "item" ? id : state.batches.openId;
+/** As `navigate`, for a place that the user asked for. It is loaded if need be, and brought into view. */
+export function visit(changes, { replace = false, returning = false } = {}) {
+  navigate(changes, { replace });
+  update({ visit: { returning }, wanted: null });
 }
 
-export async function followAddress() {
-  addEventListener("hashchange", follow);
-  await follow();
-  watch(() => [place()], (hash) => history.replaceState(null, "", hash ? `#${hash}` : location.pathname));
-}
+/** Any other click on a link is the browser's: it opens another tab or window. */
+export const isPlainClick = (event) => !(event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+
+export const linkTo = (changes) => formatAddress({ ...state.address, ...changes });

@@ -1,68 +1,72 @@
-// The archive: searching it, and opening its recordings.
+// The archive: searching it, and loading its recordings.
 
-import { call, read, recordingPath, request, withQuery } from "../api.js";
+import { call, NO_KEY, read, recordingPath, request, withQuery } from "../api.js";
+import { archiveId } from "../state/address.js";
 import { editsTowards, editsWith } from "../state/merge.js";
 import { byLabel, edited, labelsOf, newRecording } from "../state/recording.js";
-import { state, update, updatePart } from "../state/store.js";
+import { LISTS, parametersOf, problemWith } from "../state/search.js";
+import { state, updatePart, watch } from "../state/store.js";
+import { navigate } from "./address.js";
 import { readDraft } from "./drafts.js";
-import { pause } from "./playback.js";
-import { open } from "./recordings.js";
 import { run, sleep } from "./tasks.js";
 
 const PAGE = 50;
 const TYPING_MS = 300;
+let typing = false;
 
-export const archiveId = (id) => `archive/${id}`;
+const searchPath = (search, cursor) =>
+  withQuery(`v1/${LISTS[search.list].route}`, { ...parametersOf(search), limit: PAGE, cursor });
 
-function searchPath({ kind, name, conditions, sort, label }, cursor) {
-  const bound = (wanted) => conditions.filter((c) => c.bound === wanted && c.amount.trim())
-    .map((c) => `${c.label}:${c.amount.replaceAll(" ", "")}`);
-  const word = name.trim();
-  return withQuery(`v1/${kind}`, {
-    name: !word || /[*?]/.test(word) ? word : `*${word}*`,
-    min: bound("min"),
-    max: bound("max"),
-    ...kind === "moments" ? { label } : { sort },
-    limit: PAGE,
-    cursor,
-  });
+/** The labels that a search may name, and whether the archive holds anything at all. */
+async function overview(signal) {
+  const { labels, recordings } = await call("GET", "v1/recordings?limit=1", { signal });
+  return { labels, empty: !recordings.length };
 }
 
 /** Loads as many pages as are asked for. The rows on screen stay until the new ones have come. */
-function search(delay = 0) {
+function load(delay = 0) {
   updatePart("archive", { loading: true });
   run("archive", async (signal) => {
     await sleep(delay, signal);
-    const { query, pages } = state.archive;
+    const [{ search }, { pages }] = [state.address, state.archive];
+    // The form needs its labels even if the search fails.
+    if (!state.archive.labels.length) updatePart("archive", await overview(signal));
+    if (problemWith(search)) throw new Error(problemWith(search));
     const rows = [];
     let [cursor, { labels }] = ["", state.archive];
     for (let page = 0; page < pages && cursor !== null; page++) {
-      const found = await call("GET", searchPath(query, cursor), { signal });
-      rows.push(...found[query.kind]);
+      const found = await call("GET", searchPath(search, cursor), { signal });
+      rows.push(...found[LISTS[search.list].route]);
       [cursor, labels] = [found.next_cursor, found.labels ?? labels];
     }
-    updatePart("archive", { found: { query, rows, more: cursor !== null }, labels, problem: null, loading: false });
+    const whole = rows.length ? { labels, empty: false } : await overview(signal);
+    updatePart("archive", { ...whole, found: { search, rows, more: cursor !== null }, problem: null, loading: false });
   }, ({ message }) => updatePart("archive", { found: null, problem: message, loading: false }));
 }
 
 export function refreshArchive() {
-  if (state.view === "archive") search();
+  if (state.address.view === "archive") load();
 }
 
-export function changeQuery(changes, { typed = false } = {}) {
-  updatePart("archive", { query: { ...state.archive.query, ...changes }, pages: 1 });
-  search(typed ? TYPING_MS : 0);
+/** `field` names the one that is being typed in. What is typed there in one go is one step for Back. */
+export function changeSearch(changes, field = null) {
+  typing = field !== null;
+  navigate({ search: { ...state.address.search, ...changes } }, { gesture: field });
 }
 
 export function showMore() {
   updatePart("archive", { pages: state.archive.pages + 1 });
-  search();
+  load();
 }
 
-export function showView(view) {
-  if (state.playback.moment) pause();
-  update({ view, errors: {} });
-  refreshArchive();
+export function followSearch() {
+  const asked = () => problemWith(state.address.search) ?? searchPath(state.address.search);
+  watch(() => [asked()], () => updatePart("archive", { pages: 1 }));
+  watch(({ address }) => [address.view, asked()], (view) => {
+    if (state.keyRefused) updatePart("archive", { problem: NO_KEY });
+    else if (view === "archive") load(typing ? TYPING_MS : 0);
+    typing = false;
+  });
 }
 
 export async function fetchStored(path, query, signal) {
@@ -70,7 +74,7 @@ export async function fetchStored(path, query, signal) {
   return { etag: reply.getResponseHeader("ETag"), analysis: await read(reply, { signal }) };
 }
 
-async function load(id, signal) {
+export async function loadArchived(id, signal) {
   const path = recordingPath(id);
   const own = await fetchStored(path, { corrections: false, scores: true, peaks: true }, signal);
   const { recording: { corrected, source }, thresholds, ...analysis } = own.analysis;
@@ -83,6 +87,3 @@ async function load(id, signal) {
   const unsent = readDraft(recording.id);
   return unsent ? { ...recording, ...edited(recording, editsWith(recording, unsent)) } : recording;
 }
-
-/** With a `moment`, the timeline selects that segment and zooms in on it. */
-export const openArchived = (id, moment = null) => open(archiveId(id), (signal) => load(id, signal), moment);

@@ -1,49 +1,67 @@
 // Batches. Their list lives on the server, so it is still there after a reload.
 
-import { call, download, listModels, withQuery } from "../api.js";
+import { call, download, listModels, NO_KEY, withQuery } from "../api.js";
+import { itemId, partsOf } from "../state/address.js";
+import { counted, leftOutOfZip } from "../state/messages.js";
 import { isEdited, newRecording, segmentsOf } from "../state/recording.js";
-import { state, update, updatePart } from "../state/store.js";
+import { state, update, updatePart, watch } from "../state/store.js";
+import { navigate } from "./address.js";
 import { withDraft, writeDraft } from "./drafts.js";
-import { discard, open } from "./recordings.js";
-import { run, showError, sleep } from "./tasks.js";
+import { discard } from "./recordings.js";
+import { cancel, clearErrors, run, showError, sleep } from "./tasks.js";
 import { withCuts } from "./thresholds.js";
 import { transfer } from "./transfers.js";
 
 const POLL_MS = 1000;
+// A batch may be made or deleted elsewhere at any time.
+const IDLE_POLL_MS = 10_000;
 const RETRY_MS = 2000;
 const PAGE = 10;
 const ITEMS_PAGE = 200;
 const LONGEST_NAME = 200;
 
-export const itemId = (batch, index) => `${batch}/${index}`;
 export const countOf = ({ counts }) => Object.values(counts).reduce((sum, count) => sum + count);
-export const nameOf = (batch) => batch.name ?? `${countOf(batch)} file${countOf(batch) === 1 ? "" : "s"}`;
+export const nameOf = (batch) => batch.name ?? counted(countOf(batch), "file");
+
+async function loadOpen(signal) {
+  const { openId, itemPages } = state.batches;
+  try {
+    return openId && await call("GET", `v1/batches/${openId}?limit=${itemPages * ITEMS_PAGE}`, { signal });
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    // An item that is being opened says so itself.
+    if (!state.address.recording) showError("batch", error.message);
+    navigate({ batch: null }, { replace: true });
+    return null;
+  }
+}
 
 async function loadList(signal) {
-  const { pages, openId, itemPages } = state.batches;
+  const open = await loadOpen(signal);
   const list = [];
-  let cursor = "";
+  let [cursor, pages] = ["", 0];
   // The open batch may lie on a later page, when a link leads to it.
-  const lacksOpen = () => openId && !list.some(({ id }) => id === openId);
-  for (let page = 0; cursor !== null && (page < pages || lacksOpen()); page++) {
+  for (; cursor !== null && (pages < state.batches.pages || (open && !list.some(({ id }) => id === open.id))); pages++) {
     const found = await call("GET", withQuery("v1/batches", { limit: PAGE, cursor }), { signal });
     list.push(...found.batches);
     cursor = found.next_cursor;
   }
-  if (!openId || lacksOpen()) return { list, more: cursor !== null, openId: null, items: null };
-  const { items } = await call("GET", `v1/batches/${openId}?limit=${itemPages * ITEMS_PAGE}`, { signal });
-  return { list, more: cursor !== null, items };
+  return { list, pages, more: cursor !== null, items: open?.items ?? null };
 }
 
-/** Loads the list, and goes on doing so while a batch is at work or the server is out of reach. */
+/** Loads the list again and again: often while a batch is at work, and not at all while nobody can see it. */
 export function refreshBatches(changes = {}) {
   updatePart("batches", changes);
+  if (state.address.view !== "analyse" || (document.hidden && state.batches.list)) {
+    cancel("batches");
+    return;
+  }
   run("batches", async (signal) => {
     for (let wait = 0; wait !== null;) {
       if (wait) await sleep(wait, signal);
       try {
         updatePart("batches", { ...await loadList(signal), problem: null });
-        wait = state.batches.list.every((batch) => batch.state === "done") ? null : POLL_MS;
+        wait = state.batches.list.every((batch) => batch.state === "done") ? IDLE_POLL_MS : POLL_MS;
       } catch (error) {
         signal.throwIfAborted();
         updatePart("batches", { problem: error.message });
@@ -53,7 +71,16 @@ export function refreshBatches(changes = {}) {
   });
 }
 
-export const expandBatch = (openId) => refreshBatches({ openId, items: null, itemPages: 1 });
+export function followBatches() {
+  // Without a key that works, this would ask for one again and again.
+  const refresh = () => (state.keyRefused ? updatePart("batches", { problem: NO_KEY }) : refreshBatches());
+  watch(({ address }) => [address.view, address.batch], (_, openId) => {
+    if (openId !== state.batches.openId) updatePart("batches", { openId, items: null, itemPages: 1 });
+    refresh();
+  });
+  addEventListener("focus", refresh);
+  document.addEventListener("visibilitychange", refresh);
+}
 
 function nameFor(entries) {
   const [folder, ...rest] = entries[0].name.split("/");
@@ -66,47 +93,52 @@ export function submitBatch(entries) {
   const body = new FormData();
   for (const entry of entries) body.append("files", entry.file, entry.name);
   const question = `Stop uploading ${name}? None of its ${entries.length} files will be analysed.`;
+  // The same for every try, so that one after a lost reply makes no second batch.
+  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
   transfer({ what: name, doing: "Queueing", question }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
     await listModels(options.signal);
-    const { key } = state;
-    const { id } = await call("POST", withQuery("v1/batches", { name, scores: true, peaks: true }), { ...options, body });
-    if (state.key !== key) {
-      showError("batch", `${name} was queued under the key that you had before. Enter that key to see it.`);
-      return;
-    }
+    const path = withQuery("v1/batches", { name, scores: true, peaks: true });
+    const { id } = await call("POST", path, { ...options, headers, body });
     updatePart("batchFiles", { [id]: entries.map(({ file }) => file) });
-    update({ newBatch: id });
-    expandBatch(id);
+    navigate({ batch: id });
   });
 }
 
-async function loadItem(batch, index, signal) {
+export async function loadItem(batch, index, signal) {
   const models = await listModels(signal);
   const analysis = await call("GET", `v1/batches/${batch}/items/${index}?format=json`, { signal });
   const file = state.batchFiles[batch]?.[index];
   const recording = newRecording(itemId(batch, index), { kind: "item", batch, index }, analysis, models);
-  return withDraft({ ...recording, copy: file ? { file, analysis } : null });
+  return withDraft({ ...recording, copy: file ? { file, analysis, uploaded: true } : null });
 }
-
-export const openItem = (batch, index) => open(itemId(batch, index), (signal) => loadItem(batch, index, signal));
 
 /** The ids of the batch's items that have a draft, or are open. */
 function touchedItems(batch) {
   return [...new Set([...state.drafts, ...Object.keys(state.recordings)])].filter((id) => id.startsWith(`${batch}/`));
 }
 
+/** A ZIP without a comment ends with a record of 22 bytes, which counts its files. */
+const filesInZip = async (zip) => new DataView(await zip.slice(-22).arrayBuffer()).getUint16(10, true);
+
 export function downloadBatch(batch) {
   const path = withQuery(`v1/batches/${batch.id}/results`, { format: state.choices.zipFormat });
+  clearErrors("batch");
   transfer({ what: nameOf(batch), doing: "Packing" }, async ({ signal }) => {
     const corrections = [];
     for (const id of touchedItems(batch.id)) {
-      const index = Number(id.split("/")[1]);
+      const { index } = partsOf(id);
       const item = await withCuts(state.recordings[id] ?? await loadItem(batch.id, index, signal), signal);
       if (isEdited(item)) corrections.push({ index, model: item.edits.model, segments: segmentsOf(item) });
     }
-    if (corrections.length) await download("POST", path, { json: { corrections }, signal });
-    else await download("GET", path, { signal });
+    const { counts } = await call("GET", `v1/batches/${batch.id}?limit=1`, { signal });
+    const zip = await (corrections.length ? download("POST", path, { json: { corrections }, signal }) : download("GET", path, { signal }));
+    // One of the files is index.csv.
+    const lack = leftOutOfZip(counts, await filesInZip(zip) - 1);
+    if (lack) showError("batch", `${nameOf(batch)}: ${lack}`);
+  }, ({ message }) => {
+    showError("batch", `${nameOf(batch)}: ${message}`);
+    refreshBatches();
   });
 }
 
@@ -115,7 +147,8 @@ async function changeBatch(method, path, options) {
     update({ errors: {} });
     await call(method, `v1/batches/${path}`, options);
     return true;
-  } catch ({ message }) {
+  } catch ({ message, status }) {
+    if (method === "DELETE" && status === 404) return true;
     showError("batch", message);
     return false;
   } finally {
@@ -138,6 +171,7 @@ export function cancelBatch(batch) {
 export async function deleteBatch(batch) {
   const question = `Delete ${nameOf(batch)}, with its results and your corrections to them?`;
   if (!confirm(question) || !await changeBatch("DELETE", batch.id)) return;
+  if (state.address.batch === batch.id) navigate({ batch: null }, { replace: true });
   for (const id of touchedItems(batch.id)) {
     discard(id);
     writeDraft(id, null);

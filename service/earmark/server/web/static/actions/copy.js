@@ -1,9 +1,10 @@
 // The user's own copy of a recording whose audio the server does not have.
 
-import { call, withQuery } from "../api.js";
+import { call, checkReadable, withQuery } from "../api.js";
 import { byLabel } from "../state/recording.js";
 import { disputed, total } from "../state/spans.js";
 import { shownRecording, updateRecording } from "../state/store.js";
+import { clearErrors } from "./tasks.js";
 import { transfer } from "./transfers.js";
 
 const DURATION_TOLERANCE_S = 0.25;
@@ -40,13 +41,21 @@ function difference(own, copy) {
 /** Names and sizes prove nothing, so the server listens to the file. */
 export function attachCopy(file) {
   const { id, analysis: own, range } = shownRecording();
+  clearErrors("play", "download");
   const query = { model: own.results[0].model, peaks: true, start: range.start, end: range.end + 1 };
   updateRecording(id, () => ({ doubted: null }));
   transfer({ what: file.name, doing: "Checking" }, async (options) => {
     const analysis = await call("POST", withQuery("v1/detect", query), { ...options, body: file });
     const [copy, reason] = [{ file, analysis }, difference(own, analysis)];
     updateRecording(id, () => (reason ? { doubted: { copy, reason } } : { copy, doubted: null }));
-  }, ({ message }) => updateRecording(id, () => ({ doubted: { copy: { file }, problem: message } })));
+  }, ({ message }) => updateRecording(id, () => ({ doubted: { problem: message.startsWith(file.name) ? message : `${file.name}: ${message}` } })));
+}
+
+/** After a failure. If the copy can no longer be read, the recording asks for another, and this is true. */
+export async function dropLostCopy({ id, copy }) {
+  const lost = copy && await checkReadable(copy.file).catch((error) => error);
+  if (lost) updateRecording(id, (now) => (now.copy === copy ? { copy: null, doubted: { problem: lost.message } } : {}));
+  return Boolean(lost);
 }
 
 export const acceptDoubtedCopy = (id) => updateRecording(id, ({ doubted }) => ({ copy: doubted.copy, doubted: null }));

@@ -4,6 +4,7 @@ import { download, withQuery } from "../api.js";
 import { resultOf, segmentsOf } from "../state/recording.js";
 import { length } from "../state/spans.js";
 import { shownRecording, state, updateRecording } from "../state/store.js";
+import { dropLostCopy } from "./copy.js";
 import { clearErrors, showError } from "./tasks.js";
 import { withCuts } from "./thresholds.js";
 import { transfer } from "./transfers.js";
@@ -27,7 +28,10 @@ function fetchFile(doing, work) {
   clearErrors("download");
   transfer({ what: asked.analysis.audio.name, doing }, async (options) => {
     await work(await withCuts(asked, options.signal), options);
-  }, ({ message }) => showError("download", message));
+  }, ({ message }) => {
+    showError("download", message);
+    dropLostCopy(asked);
+  });
 }
 
 export function downloadSegments() {

@@ -1,8 +1,10 @@
 // The user's files: one is analysed and opened, and several become a batch.
 
 import { call, listModels, withQuery } from "../api.js";
+import { fileId } from "../state/address.js";
 import { newRecording } from "../state/recording.js";
 import { state, update } from "../state/store.js";
+import { visit } from "./address.js";
 import { submitBatch } from "./batches.js";
 import { receive } from "./recordings.js";
 import { run, showError } from "./tasks.js";
@@ -10,27 +12,29 @@ import { transfer } from "./transfers.js";
 
 // Covers, notes and playlists lie beside the recordings in most folders.
 const NOT_SOUND = /^(image\/|text\/(?!vnd\.)|application\/(pdf|json|xml|.*zip)$|.*(mpegurl|scpls)$)/;
-let count = 0;
+// The browser's history outlasts a reload, and its old addresses must not lead to new files.
+let count = Date.now();
 
 function analyse({ file, name }) {
   if (!file.size) {
     showError("open", `${name} is empty (0 bytes). Check that it was saved or copied completely.`);
     return;
   }
-  const id = `file/${++count}`;
+  const id = fileId(++count);
   update({ wanted: id });
   transfer({ what: name, doing: "Analysing" }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
     const models = await listModels(options.signal);
     const path = withQuery("v1/detect", { name, scores: true, peaks: true });
     const analysis = await call("POST", path, { ...options, body: file });
-    receive({ ...newRecording(id, { kind: "file" }, analysis, models), copy: { file, analysis } }, id);
-  }, ({ message }) => showError("open", `${name}: ${message}`));
+    receive({ ...newRecording(id, { kind: "file" }, analysis, models), copy: { file, analysis } });
+  }, ({ message }) => showError("open", message.startsWith(file.name) ? message : `${name}: ${message}`));
 }
 
 /** Each entry has a `file`, and a `name` that starts with its folder if it came in one. */
 function take(entries) {
-  update({ view: "analyse", errors: {} });
+  update({ errors: {} });
+  if (state.address.view !== "analyse") visit({ view: "analyse", recording: null, segment: null });
   const inFolder = ({ name }) => name.includes("/");
   const isClutter = ({ file, name }) => /\/\./.test(name) || NOT_SOUND.test(file.type);
   const wanted = entries.filter((entry) => !(inFolder(entry) && isClutter(entry)));

@@ -1,46 +1,49 @@
 // The microphone, streamed to WS /v1/stream.
 
 import { listModels } from "../api.js";
+import { inPlainWords, microphoneProblem } from "../state/messages.js";
+import { NEW_MICROPHONE, withEvent, withSamples } from "../state/microphone.js";
 import { state, update, updatePart } from "../state/store.js";
 import { cancel, run } from "./tasks.js";
 
-const LOG_LENGTH = 200;
-// Even a quiet room is louder than this, so a signal below it comes from a muted microphone.
-const DEAD_DB = -85;
-const DEAD_AFTER_S = 2;
+const PATIENCE_MS = 20_000;
+const SILENT = "The service has stopped answering. Check your connection and that the service runs, and listen again.";
+const CUT_OFF = "The link to the service was cut off. Check your connection and that the service runs, and listen again.";
+const STREAM_PROBLEMS = {
+  idle: "No sound reached the service for too long. Check the microphone and your connection, and listen again.",
+  too_long: "The service listens for only so long at a time. Listen again to go on.",
+};
 let stopping = null;
 
-const change = (changes) => updatePart("microphone", changes);
+const enter = (phase) => updatePart("microphone", { phase });
+
+/** `expired` rejects once the service has kept the page waiting for too long since the last `restart`. */
+function patience() {
+  const { promise: expired, reject } = Promise.withResolvers();
+  let timer;
+  const rest = () => clearTimeout(timer);
+  const restart = () => {
+    rest();
+    timer = setTimeout(() => reject(new Error(SILENT)), PATIENCE_MS);
+  };
+  return { expired, restart, rest };
+}
 
 async function openMicrophone() {
   if (!navigator.mediaDevices) throw new Error("Browsers share the microphone only over HTTPS or on localhost.");
   // These filters are made for calls, and would remove the music and the applause.
   const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
   return navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
-    throw new Error(`The microphone is not available (${error.message}). Allow it for this page, and try again.`);
+    throw new Error(microphoneProblem(error));
   });
 }
 
 function connect(sampleRate) {
-  const url = new URL(`v1/stream?sample_rate=${sampleRate}&encoding=f32le`, location.href);
+  const url = new URL(`v1/stream?sample_rate=${sampleRate}&encoding=f32le&heartbeat=true`, location.href);
   url.protocol = url.protocol.replace("http", "ws");
   const bytes = new TextEncoder().encode(state.key ?? "");
   const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
   return new WebSocket(url, hex ? [`earmark.key.${hex}`] : []);
-}
-
-function note({ type, label, start, end }) {
-  const { log } = state.microphone;
-  if (type === "open") change({ log: [{ label, start, end: null }, ...log].slice(0, LOG_LENGTH) });
-  if (type === "close") change({ log: log.map((s) => (s.label === label && s.end === null ? { ...s, end } : s)) });
-}
-
-function measure(samples, rate) {
-  const peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
-  const decibels = Math.max(20 * Math.log10(peak), -120);
-  const seconds = state.microphone.seconds + samples.length / rate;
-  const heardAt = decibels > DEAD_DB ? seconds : state.microphone.heardAt;
-  change({ decibels, seconds, heardAt, dead: seconds - heardAt > DEAD_AFTER_S });
 }
 
 /** Calls `release` when the signal says so, or at once if it has already. */
@@ -49,12 +52,17 @@ function on(signal, release) {
   else signal.addEventListener("abort", release);
 }
 
-/** `stop` ends the listening and waits for the last events. `signal` drops everything. */
-async function stream(stop, signal) {
+/** `stop` ends the listening and waits for the last events. `drop` lets go of everything. */
+async function stream(stop, drop, wait) {
+  wait.restart();
   const [{ labels }] = await listModels(stop);
+  wait.rest();
+  enter("asking");
   const microphone = await openMicrophone();
   on(stop, () => microphone.getTracks().forEach((track) => track.stop()));
   stop.throwIfAborted();
+  updatePart("microphone", { phase: "connecting", labels });
+  wait.restart();
   const context = new AudioContext();
   on(stop, () => context.close());
   await context.audioWorklet.addModule("static/sound/microphone-worklet.js");
@@ -63,51 +71,60 @@ async function stream(stop, signal) {
     channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0,
   });
   const socket = connect(context.sampleRate);
-  on(signal, () => socket.close());
   on(stop, () => {
     tap.port.onmessage = null;
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "end" }));
-    else socket.close();
   });
-  socket.onopen = () => {
-    change({ phase: "listening", labels });
-    context.createMediaStreamSource(microphone).connect(tap);
-    tap.port.onmessage = ({ data }) => {
-      socket.send(data);
-      measure(data, context.sampleRate);
-    };
+  on(drop, () => {
+    socket.onmessage = null;
+    socket.close();
+  });
+  tap.port.onmessage = ({ data }) => {
+    socket.send(data);
+    update({ microphone: withSamples(state.microphone, data, context.sampleRate) });
   };
-  socket.onmessage = ({ data }) => signal.aborted || note(JSON.parse(data));
   await new Promise((resolve, reject) => {
-    microphone.getTracks()[0].onended = () => reject(new Error("The microphone was unplugged or taken away."));
-    socket.onclose = ({ code, reason }) => {
-      if (code === 1000 || stop.aborted) resolve();
-      else reject(new Error(reason || "The stream was cut off. Check that the service runs."));
+    socket.onmessage = ({ data }) => {
+      const event = JSON.parse(data);
+      wait.restart();
+      update({ microphone: withEvent(state.microphone, event) });
+      if (event.type === "error") reject(new Error(STREAM_PROBLEMS[event.code] ?? inPlainWords(event)));
+      if (event.type === "ready") {
+        enter("listening");
+        context.createMediaStreamSource(microphone).connect(tap);
+      }
     };
+    microphone.getTracks()[0].onended = () => reject(new Error("The microphone was unplugged or taken away."));
+    socket.onclose = ({ code }) => (code === 1000 ? resolve() : reject(new Error(CUT_OFF)));
   });
 }
 
 export function listen() {
   if (state.microphone && state.microphone.phase !== "stopped") return;
-  const own = (stopping = new AbortController());
-  const microphone = { phase: "starting", labels: [], log: [], decibels: -120, seconds: 0, heardAt: 0, dead: false };
-  update({ microphone, errors: {} });
+  const [stop, drop, wait] = [(stopping = new AbortController()), new AbortController(), patience()];
+  on(drop.signal, () => {
+    stop.abort();
+    wait.rest();
+  });
+  update({ microphone: NEW_MICROPHONE, errors: {} });
   run("microphone", async (signal) => {
-    on(signal, () => own.abort());
+    on(signal, () => drop.abort());
     try {
-      await stream(own.signal, signal);
-    } catch (error) {
-      if (!own.signal.aborted) throw error;
+      await Promise.race([stream(stop.signal, drop.signal, wait), wait.expired]);
     } finally {
-      if (!signal.aborted) stopListening();
+      drop.abort();
+      if (!signal.aborted) update({ microphone: state.microphone.sent ? { ...state.microphone, phase: "stopped" } : null });
     }
   });
 }
 
 export function stopListening() {
+  if (state.microphone.phase !== "listening") {
+    closeMicrophone();
+    return;
+  }
   stopping.abort();
-  if (state.microphone?.phase === "starting") update({ microphone: null });
-  else if (state.microphone) change({ phase: "stopped" });
+  enter("stopping");
 }
 
 export function closeMicrophone() {

@@ -1,14 +1,15 @@
-// Playing the recording on show, or a moment from the archive.
+// Playing the recording on show, or a segment that a search has found.
 // The playhead still moves when there is nothing to hear.
 
 import { recordingPath } from "../api.js";
 import { playStretch } from "../sound/player.js";
 import { archiveSource, fileSource } from "../sound/sources.js";
 import { shownRecording, state, update, watch } from "../state/store.js";
+import { dropLostCopy } from "./copy.js";
 import { select } from "./edits.js";
-import { cancel, run } from "./tasks.js";
+import { cancel, run, showError } from "./tasks.js";
 
-const PAUSED = { status: "paused", moment: null };
+const PAUSED = { status: "paused", segment: null };
 // A larger file is sent for conversion only once the user wants to hear it.
 const PREPARED_BYTES = 200 << 20;
 let current = null;
@@ -32,9 +33,10 @@ export function pause() {
   update({ playback: PAUSED });
 }
 
-function start(sourceFor, from, to, onTime, moment = null) {
+function start(sourceFor, from, to, onTime, segment = null) {
+  const recording = segment ? {} : shownRecording();
   const setStatus = (status) => {
-    if (state.playback.status !== status || state.playback.moment !== moment) update({ playback: { status, moment } });
+    if (state.playback.status !== status || state.playback.segment !== segment) update({ playback: { status, segment } });
   };
   run("play", async (signal) => {
     try {
@@ -49,15 +51,15 @@ function start(sourceFor, from, to, onTime, moment = null) {
     } finally {
       if (!signal.aborted) update({ playback: PAUSED });
     }
-  });
+  }, async ({ message }) => await dropLostCopy(recording) || showError("play", message));
 }
 
 export function play(from, to = shownRecording().range.end) {
-  update({ playhead: from });
+  update({ playhead: from, cue: {} });
   if (shownSource()) start(shownSource, from, to, (playhead) => update({ playhead }));
 }
 
-export const isPlaying = () => state.playback.status !== "paused" && !state.playback.moment;
+export const isPlaying = () => state.playback.status !== "paused" && !state.playback.segment;
 
 export function toggle() {
   const { range } = shownRecording();
@@ -71,7 +73,7 @@ export function seek(time) {
   const goesOn = isPlaying() && playhead < range.end - 0.1;
   pause();
   if (goesOn) play(playhead);
-  else update({ playhead });
+  else update({ playhead, cue: {} });
 }
 
 export function hear(segment) {
@@ -79,12 +81,13 @@ export function hear(segment) {
   play(segment.start, segment.end);
 }
 
-export const momentKey = ({ id, label, start }) => `${id} ${label} ${start}`;
+export const segmentKey = ({ id, label, start }) => `${id} ${label} ${start}`;
+export const isHeard = (segment) => Boolean(state.playback.segment) && segmentKey(state.playback.segment) === segmentKey(segment);
 
-export function toggleMoment(moment) {
-  const sourceFor = (signal) => archiveSource(recordingPath(moment.id), signal);
-  if (state.playback.moment === momentKey(moment)) pause();
-  else start(sourceFor, moment.start, moment.end, () => {}, momentKey(moment));
+export function toggleSegment(segment) {
+  const sourceFor = (signal) => archiveSource(recordingPath(segment.id), signal);
+  if (isHeard(segment)) pause();
+  else start(sourceFor, segment.start, segment.end, () => {}, segment);
 }
 
 export function prepareSound() {

@@ -1,59 +1,61 @@
-// Opening, showing and closing recordings. One with unsaved work is only ever closed by the user.
+// Showing and closing recordings. Each has a tab, and only the user closes one that holds any work.
 
-import { isUnsaved } from "../state/recording.js";
+import { showing } from "../state/address.js";
+import { isUnsaved, spareTabs } from "../state/recording.js";
+import { same } from "../state/spans.js";
 import { state, update, updatePart, updateRecording, without } from "../state/store.js";
+import { navigate, visit } from "./address.js";
 import { clearStoppedMicrophone } from "./microphone.js";
 import { pause, seek } from "./playback.js";
-import { cancel, clearErrors, run } from "./tasks.js";
+import { clearErrors } from "./tasks.js";
 
-function leave() {
+export function hide() {
+  if (!state.shown) return;
   pause();
   clearErrors("play", "download");
+  updateRecording(state.shown.id, () => ({ playhead: state.playhead }));
+  update({ shown: null });
 }
 
-export function show(id, moment = null) {
-  cancel("open");
+/** With a `segment`, the timeline goes there, unless the user is `returning` to where they left it. */
+export function show(id, segment, returning) {
+  const { selected } = state.recordings[id];
+  const target = returning && segment && selected && same(segment, selected) ? null : segment;
+  if (id === state.shown?.id && returning && !target) return;
   clearErrors("open", "example", "microphone", "batch");
   clearStoppedMicrophone();
   if (id !== state.shown?.id) {
-    leave();
-    update({ playhead: state.recordings[id].range.start });
+    hide();
+    update({ playhead: state.recordings[id].playhead });
   }
-  const needed = Object.values(state.recordings).filter((r) => r.id === id || r.waiting || isUnsaved(r));
-  update({ recordings: Object.fromEntries(needed.map((r) => [r.id, r])), shown: { id, moment }, wanted: null });
-  updateRecording(id, ({ selected }) => ({ waiting: false, selected: moment ?? selected }));
-  if (moment) seek(moment.start);
-}
-
-/** Shows a recording, which `load(signal)` gives unless it is open already. */
-export function open(id, load, moment = null) {
-  update({ wanted: null });
-  return run("open", async (signal) => {
-    const recording = state.recordings[id] ?? await load(signal);
-    updatePart("recordings", { [id]: recording });
-    show(id, moment);
-  });
+  update({ recordings: spareTabs(state.recordings, id).reduce(without, state.recordings), shown: { id, segment: target } });
+  updateRecording(id, () => ({ waiting: false, selected: target ?? selected }));
+  if (target) seek(target.start);
 }
 
 /** Adds a recording that took long to come. It waits its turn if the user has moved on. */
-export function receive(recording, wish) {
+export function receive(recording) {
+  const { wanted, address } = state;
   updatePart("recordings", { [recording.id]: { ...recording, waiting: true } });
-  if (state.wanted === wish || !state.shown) show(recording.id);
+  if (wanted === recording.id || (address.view === "analyse" && !address.recording)) visit(showing(recording.id));
 }
 
 export function discard(id) {
-  if (id === state.shown?.id) {
-    leave();
-    update({ shown: null });
-  }
+  if (id === state.shown?.id) hide();
+  if (id === state.address.recording) navigate({ recording: null, segment: null }, { replace: true });
   update({ recordings: without(state.recordings, id) });
 }
 
+/** A recording from a list gives way to that list, and a file to the file before it. */
 export function close(id) {
   const recording = state.recordings[id];
   const question = `Your corrections to ${recording.analysis.audio.name} are not saved. Close it all the same?`;
   if (isUnsaved(recording) && !confirm(question)) return;
+  if (id === state.address.recording) {
+    const isFile = ({ origin }) => origin.kind === "file";
+    const next = isFile(recording) && Object.values(state.recordings).findLast((other) => other !== recording && isFile(other));
+    // Back can open a stored recording again, but not a file.
+    visit(next ? showing(next.id) : { recording: null, segment: null }, { replace: isFile(recording) });
+  }
   discard(id);
-  const next = Object.keys(state.recordings).at(-1);
-  if (next && !state.shown) show(next);
 }

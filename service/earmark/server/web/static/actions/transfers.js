@@ -1,5 +1,6 @@
 // Long requests that the user sees and can cancel. They run side by side, and none ends another.
 
+import { LostFileError } from "../api.js";
 import { state, update } from "../state/store.js";
 
 let count = 0;
@@ -15,15 +16,27 @@ export function cancelTransfer({ id, stop, question }) {
   dismissTransfer(id);
 }
 
+export function cancelTransfers() {
+  for (const { stop } of state.transfers) stop.abort();
+  update({ transfers: [] });
+}
+
 /**
  * Runs `work({ signal, onProgress })` under a notice. `what` is being sent, and `doing` is what the
  * server does with it. Without `onError`, a failure stays in the notice and can be tried again.
  */
 export async function transfer(description, work, onError = null) {
   const [id, stop] = [++count, new AbortController()];
-  update({ transfers: [...state.transfers, { ...description, id, stop, share: 1 }] });
+  update({ transfers: [...state.transfers, { ...description, id, stop, share: 1, seconds: 0 }] });
+  // The server's work starts where the upload ends.
+  let since = performance.now();
+  const ticking = setInterval(() => change(id, { seconds: Math.round((performance.now() - since) / 1000) }), 1000);
+  const onProgress = (share) => {
+    since = performance.now();
+    change(id, { share, seconds: 0 });
+  };
   try {
-    await work({ signal: stop.signal, onProgress: (share) => change(id, { share }) });
+    await work({ signal: stop.signal, onProgress });
     dismissTransfer(id);
   } catch (error) {
     if (stop.signal.aborted) return;
@@ -31,7 +44,9 @@ export async function transfer(description, work, onError = null) {
       dismissTransfer(id);
       onError(error);
     } else {
-      change(id, { problem: error.message, retry: () => transfer(description, work) });
+      change(id, { problem: error.message, retry: !(error instanceof LostFileError) && (() => transfer(description, work)) });
     }
+  } finally {
+    clearInterval(ticking);
   }
 }

@@ -1,6 +1,6 @@
 // Two writers' changes to one recording, brought together.
 //
-// A label is either there at a moment or not. So where both writers changed the same moment, they
+// A label is either there at a time or not. So where both writers changed the same stretch, they
 // changed it alike, and each one's changes can be applied to the other's segments without a loser.
 
 import { steered } from "./corrections.js";

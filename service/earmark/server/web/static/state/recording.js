@@ -4,6 +4,7 @@ import { corrected, NONE } from "./corrections.js";
 import { sorted } from "./spans.js";
 
 const NOTHING = [];
+const MOST_SPARE_TABS = 8;
 
 /** `origin.kind` is "file" for an upload, "item" for a batch's item, or "archive". */
 export function newRecording(id, origin, analysis, models) {
@@ -16,6 +17,7 @@ export function newRecording(id, origin, analysis, models) {
     range: { start, end: start + duration },
     found: Object.fromEntries(analysis.results.map(({ model, segments }) => [model, byLabel(segments)])),
     rules: Object.fromEntries(models.map(({ name, rules }) => [name, rules])),
+    families: Object.fromEntries(models.map(({ name, family }) => [name, family])),
     /** The segments at other thresholds, as the server has cut them so far. */
     cuts: [],
     edits,
@@ -26,6 +28,8 @@ export function newRecording(id, origin, analysis, models) {
     /** The edits that are safe: downloaded, or kept by the browser or the archive. */
     kept: edits,
     selected: null,
+    /** Where the playhead stood when the recording was last on show. */
+    playhead: start,
     /** The user's own file, with what its analysis said of it. */
     copy: null,
     output: { frameRate: "", timecode: "", cut: "keep", label: null, sparesSpeech: true },
@@ -87,6 +91,13 @@ export function selectedOf(recording) {
 export function isUnsaved({ origin, edits, kept }) {
   if (origin.kind === "file" && !isEdited({ edits })) return false;
   return edits.corrections !== kept.corrections || edits.thresholds !== kept.thresholds;
+}
+
+/** The ids of the oldest tabs, where there are too many that hold nothing but what the server has. */
+export function spareTabs(recordings, shownId) {
+  const isSpare = (recording) => recording.id !== shownId && recording.origin.kind !== "file"
+    && (!recording.copy || recording.copy.uploaded) && !recording.past.length && !recording.future.length && !isUnsaved(recording);
+  return Object.values(recordings).filter(isSpare).slice(0, -MOST_SPARE_TABS).map(({ id }) => id);
 }
 
 /** The recording's changes for one more edit. */

@@ -3,26 +3,36 @@
 // No value in it is ever changed in place. A reply that comes late is folded into the state as it
 // is by then, never into a copy from before the request, so it cannot undo what came between.
 
+import { HOME } from "./address.js";
+
 export let state = {
-  view: "analyse",
+  /** Where the user is. `shown`, `batches` and `archive` follow it as their replies come. */
+  address: HOME,
+  /** A new object whenever the user asks for a place, even for the one they are at. */
+  visit: null,
+  /** By view, the recording that was on show when the user left it. */
+  lastShown: {},
   key: sessionStorage.getItem("earmark-key"),
   keyNeeded: false,
+  keyRefused: false,
   keyPrompt: null,
   /** Messages, by the name of the task that failed. */
   errors: {},
   transfers: [],
-  /** The open recordings by id: the one on show, and those that hold unsaved work. */
+  /** The open recordings by id: one for each tab. */
   recordings: {},
   shown: null,
   /** What the user last asked to see. Only that may take over the timeline when it arrives. */
   wanted: null,
   playhead: 0,
-  playback: { status: "paused", moment: null },
+  /** A new object whenever the user puts the playhead somewhere, as opposed to its moving on. */
+  cue: null,
+  /** `segment` is the row of a search that plays, or null for the recording on show. */
+  playback: { status: "paused", segment: null },
   choices: { scores: true, others: false, touchEdits: false, format: "audacity", zipFormat: "csv" },
   batches: noBatches(),
   /** The files of the batches that this tab sent, to play their items from. */
   batchFiles: {},
-  newBatch: null,
   /** The ids of the recordings whose corrections this browser keeps. */
   drafts: [],
   archive: noArchive(),
@@ -34,8 +44,7 @@ export function noBatches() {
 }
 
 export function noArchive() {
-  const query = { kind: "recordings", name: "", conditions: [], sort: "name", label: "" };
-  return { query, pages: 1, labels: [], found: null, loading: false, problem: null };
+  return { pages: 1, labels: [], empty: false, found: null, loading: false, problem: null };
 }
 
 const watchers = [];

@@ -1,66 +1,90 @@
-// The Archive view: the search, and the recordings or moments that it found.
+// The Archive view: the search, and the recordings or segments that it found.
 
-import { archiveId, changeQuery, openArchived, refreshArchive, showMore } from "../actions/archive.js";
-import { momentKey, toggleMoment } from "../actions/playback.js";
+import { linkTo } from "../actions/address.js";
+import { changeSearch, refreshArchive, showMore } from "../actions/archive.js";
+import { isHeard, segmentKey, toggleSegment } from "../actions/playback.js";
+import { archiveId, showing } from "../state/address.js";
+import { clock } from "../state/amounts.js";
+import { counted } from "../state/messages.js";
+import { lengthCondition, meaningOf } from "../state/search.js";
 import { state } from "../state/store.js";
-import { clock, html, show, styleOf } from "./dom.js";
+import { html, show, styleOf } from "./dom.js";
+
+const LISTS = {
+  recordings: { title: "Recordings", noun: "recording", order: recordingsOrder, table: recordingsTable },
+  segments: { title: "Segments", noun: "segment", order: segmentsOrder, table: segmentsTable },
+};
+const CORRECTED = [["", "Corrected or not"], ["true", "Only corrected"], ["false", "Only uncorrected"]];
 
 const options = (pairs) => pairs.map(([value, text]) => html`<option value=${value}>${text}</option>`);
-const chosen = (name) => ({ target }) => changeQuery({ [name]: target.value });
+const chosen = (name) => ({ target }) => changeSearch({ [name]: target.value });
 
-function conditionRow(condition, index, conditions, labels) {
-  const change = (name, how) => ({ target }) =>
-    changeQuery({ conditions: conditions.with(index, { ...condition, [name]: target.value }) }, how);
+function conditionRow(condition, index, search, labels) {
+  const { conditions } = search;
+  const change = (changes, field) => changeSearch({ conditions: conditions.with(index, { ...condition, ...changes }) }, field);
+  const unsigned = condition.amount.replace(/^\s*[<>≤≥]=?\s*/, "");
   return html`
     <div class="row condition" role="group" aria-label="Condition ${index + 1}">
-      <select aria-label="Label" value=${condition.label} onChange=${change("label")}>
-        ${options(labels.map((label) => [label, label]))}
+      <span class="subject muted">${condition === lengthCondition(search) ? "The segment is" : "The recording has"}</span>
+      <select aria-label="Label" value=${condition.label} onChange=${({ target }) => change({ label: target.value })}>
+        ${options([...new Set([...labels, condition.label])].map((label) => [label, label]))}
       </select>
-      <select aria-label="Bound" value=${condition.bound} onChange=${change("bound")}>
+      <select aria-label="Bound" value=${meaningOf(condition).bound}
+        onChange=${({ target }) => change({ bound: target.value, amount: unsigned })}>
         ${options([["min", "at least"], ["max", "at most"]])}
       </select>
-      <input type="text" aria-label="Amount" placeholder="10s, 5min, 30%" value=${condition.amount}
-        onInput=${change("amount", { typed: true })} />
+      <input type="text" aria-label="Amount" placeholder="10 s, 1:30, 30%" value=${condition.amount}
+        onInput=${({ target }) => change({ amount: target.value }, `amount ${index}`)} />
       <button type="button" class="icon" aria-label="Remove this condition"
-        onClick=${() => changeQuery({ conditions: conditions.toSpliced(index, 1) })}>×</button>
+        onClick=${() => changeSearch({ conditions: conditions.toSpliced(index, 1) })}>×</button>
     </div>`;
 }
 
-function searchForm({ kind, name, conditions, sort, label }, labels) {
-  const add = () => changeQuery({ conditions: [...conditions, { label: labels[0], bound: "min", amount: "" }] });
-  const submit = (event) => {
-    event.preventDefault();
-    refreshArchive();
-  };
-  const kindButton = (value, text) => html`
-    <button type="button" id="find-${value}" aria-pressed=${kind === value} onClick=${() => changeQuery({ kind: value })}>
-      ${text}
-    </button>`;
+function recordingsOrder({ sort }, labels) {
   const orders = [
     ["name", "By name"], ["date", "Newest first"], ["duration", "Longest first"],
     ...labels.flatMap((l) => [[l, `Most ${l}`], [`${l}%`, `Largest share of ${l}`]]),
   ];
+  return html`<select id="archive-sort" aria-label="Order" value=${sort} onChange=${chosen("sort")}>${options(orders)}</select>`;
+}
+
+function segmentsOrder({ label }, labels) {
+  return html`
+    <select id="segment-label" aria-label="Label of the segments" value=${label} onChange=${chosen("label")}>
+      ${options([["", "Longest segments"], ...labels.map((l) => [l, `Longest ${l}`])])}
+    </select>`;
+}
+
+function searchForm(search, labels) {
+  const { list, name, corrected, conditions } = search;
+  const label = (list === "segments" && search.label) || labels[0];
+  const add = () => changeSearch({ conditions: [...conditions, { label, bound: "min", amount: "" }] });
+  const submit = (event) => {
+    event.preventDefault();
+    refreshArchive();
+  };
+  const listButton = ([value, { title }]) => html`
+    <button type="button" id="find-${value}" aria-pressed=${list === value} onClick=${() => changeSearch({ list: value })}>
+      ${title}
+    </button>`;
   return html`
     <form class="stack" role="search" onSubmit=${submit}>
       <div class="row">
-        <div class="switch" role="group" aria-label="What to list">
-          ${kindButton("recordings", "Recordings")}${kindButton("moments", "Moments")}
-        </div>
-        <input id="archive-name" class="grows" type="search" aria-label="Name" placeholder="Part of a name, or 2024-*.mp3"
-          value=${name} onInput=${({ target }) => changeQuery({ name: target.value }, { typed: true })} />
-        ${kind === "moments" ? html`
-          <select id="moment-label" aria-label="Label of the moments" value=${label} onChange=${chosen("label")}>
-            ${options([["", "Longest moments"], ...labels.map((l) => [l, `Longest ${l}`])])}
-          </select>` : html`
-          <select id="archive-sort" aria-label="Order" value=${sort} onChange=${chosen("sort")}>${options(orders)}</select>`}
+        <div class="switch" role="group" aria-label="What to list">${Object.entries(LISTS).map(listButton)}</div>
+        <input id="archive-name" class="grows" type="search" aria-label="Name" placeholder="Part of a name" maxlength="255"
+          value=${name} onInput=${({ target }) => changeSearch({ name: target.value }, "name")} />
+        ${LISTS[list].order(search, labels)}
+        <select id="archive-corrected" aria-label="Corrections" value=${corrected} onChange=${chosen("corrected")}>
+          ${options(CORRECTED)}
+        </select>
         <button id="add-condition" type="button" disabled=${!labels.length} onClick=${add}>Add a condition</button>
       </div>
-      ${conditions.map((condition, index) => conditionRow(condition, index, conditions, labels))}
+      ${conditions.map((condition, index) => conditionRow(condition, index, search, labels))}
     </form>`;
 }
 
-const nameButton = ({ id, name, source }, moment) => html`
-  <button class="quiet" title=${source} onClick=${() => openArchived(id, moment)}>${name}</button>`;
+const nameLink = ({ id, name, source }, segment) => html`
+  <a class="opens" title=${source} href=${linkTo(showing(archiveId(id), segment))}>${name}</a>`;
 
 function recordingsTable(rows, labels) {
   const total = ({ totals, duration }, label, index) => html`
@@ -73,7 +97,7 @@ function recordingsTable(rows, labels) {
       <thead><tr><th>recording</th><th>length</th>${labels.map((label) => html`<th>${label}</th>`)}</tr></thead>
       <tbody>${rows.map((row) => html`
         <tr key=${row.id} aria-current=${archiveId(row.id) === state.shown?.id}>
-          <td class="name">${nameButton(row)} ${row.corrected && html`<span class="badge">corrected</span>`}</td>
+          <td class="name">${nameLink(row)} ${row.corrected && html`<span class="badge">corrected</span>`}</td>
           <td data-label="length">${clock(row.duration)}</td>
           ${labels.map((label, index) => total(row, label, index))}
         </tr>`)}
@@ -81,17 +105,17 @@ function recordingsTable(rows, labels) {
     </table>`;
 }
 
-function momentsTable(rows, labels) {
-  const row = (moment) => {
-    const { label, start, duration, source } = moment;
-    const verb = state.playback.moment === momentKey(moment) ? "Stop" : "Play";
+function segmentsTable(rows, labels) {
+  const row = (segment) => {
+    const { name, label, start, duration, source } = segment;
+    const verb = isHeard(segment) ? "Stop" : "Play";
     return html`
-      <tr key=${momentKey(moment)}>
-        <td class="name"><div class="row moment">
-          <button class="hear ${verb === "Stop" ? "primary" : ""}" aria-label="${verb} ${label} at ${clock(start)} in ${moment.name}"
+      <tr key=${segmentKey(segment)}>
+        <td class="name"><div class="row hit">
+          <button class="hear ${verb === "Stop" ? "primary" : ""}" aria-label="${verb} ${label} at ${clock(start)} in ${name}"
             disabled=${!source} title=${source ? null : "The audio of an upload is not kept."}
-            onClick=${() => toggleMoment(moment)}>${verb}</button>
-          ${nameButton(moment, moment)}
+            onClick=${() => toggleSegment(segment)}>${verb}</button>
+          ${nameLink(segment, segment)}
         </div></td>
         <td><span class="row tag ${styleOf(labels.indexOf(label))}"><span class="swatch" />${label}</span></td>
         <td data-label="at">${clock(start)}</td>
@@ -105,30 +129,27 @@ function momentsTable(rows, labels) {
     </table>`;
 }
 
-function summary({ query, rows, more }, labels) {
-  if (rows.length) {
-    const count = `${rows.length} ${rows.length === 1 ? query.kind.slice(0, -1) : query.kind}`;
-    return more ? `The first ${count}` : count;
-  }
-  if (labels.length) return "Nothing matches this search.";
-  return html`The archive is empty. Fill it with <code>earmark index FOLDER</code> on the server.`;
+function summary({ search, rows, more }, empty) {
+  if (rows.length) return `${more ? "The first " : ""}${counted(rows.length, LISTS[search.list].noun)}`;
+  if (!empty) return "Nothing matches this search.";
+  return html`The archive is empty. To fill it, run <code>earmark index FOLDER</code> on the server.${state.key && html` Add <code>--key</code> and your API key, since each key has an archive of its own.`}`;
 }
 
-const card = ({ query, labels, found, problem, loading }) => html`
+const card = ({ labels, empty, found, problem, loading }, search) => html`
   <h2>Archive</h2>
-  ${searchForm(query, labels)}
+  ${searchForm(search, labels)}
   ${problem && html`
     <div id="archive-problem" class="notice error row" role="alert">
       <span class="name grows">${problem}</span>
       <button onClick=${refreshArchive}>Try again</button>
     </div>`}
-  <p id="archive-summary" class="muted small" role="status">${found ? summary(found, labels) : loading && "Searching…"}</p>
+  <p id="archive-summary" class="muted small" role="status">${found ? summary(found, empty) : loading && "Searching…"}</p>
   ${found?.rows.length > 0 && html`
     <div class="scrolls" aria-busy=${loading}>
-      ${(found.query.kind === "moments" ? momentsTable : recordingsTable)(found.rows, labels)}
+      ${LISTS[found.search.list].table(found.rows, labels)}
     </div>`}
   ${found?.more && html`<button id="archive-more" onClick=${showMore}>Show more</button>`}`;
 
 export function showArchive() {
-  show("archive-card", ({ archive, shown, playback }) => [archive, shown, playback.moment], card);
+  show("archive-card", ({ archive, address, shown, playback }) => [archive, address.search, shown, playback.segment], card);
 }

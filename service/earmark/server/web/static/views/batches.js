@@ -1,26 +1,35 @@
 // The list of batches, and the items of the open one.
 
+import { isPlainClick, linkTo, visit } from "../actions/address.js";
 import {
-  cancelBatch, countOf, deleteBatch, downloadBatch, expandBatch, itemId, nameOf, openItem, refreshBatches, renameBatch,
-  retryBatch,
+  cancelBatch, countOf, deleteBatch, downloadBatch, nameOf, refreshBatches, renameBatch, retryBatch,
 } from "../actions/batches.js";
-import { state, updatePart, watch } from "../state/store.js";
-import { byId, choose, html, show } from "./dom.js";
+import { itemId, showing } from "../state/address.js";
+import { inPlainWords } from "../state/messages.js";
+import { state, updatePart } from "../state/store.js";
+import { choose, html, show } from "./dom.js";
 import { formatOptions } from "./formats.js";
 
 const focusOnce = (input) => input?.select();
 const rename = (renaming) => updatePart("batches", { renaming });
+
+/** An open batch's name is still its link, to copy or to open in another tab. A plain click folds it. */
+function collapse(event) {
+  if (!isPlainClick(event)) return;
+  event.preventDefault();
+  visit({ batch: null, recording: null, segment: null });
+}
 
 function itemRow(batch, { index, name, state: progress, error, waiting }) {
   const id = itemId(batch.id, index);
   return html`
     <li key=${index} aria-current=${id === state.shown?.id}>
       <span class="name">
-        ${progress === "done" ? html`<button class="quiet" onClick=${() => openItem(batch.id, index)}>${name}</button>` : name}
+        ${progress === "done" ? html`<a class="opens" href=${linkTo(showing(id))}>${name}</a>` : name}
       </span>
       ${state.drafts.includes(id) && html`<span class="badge">corrected</span>`}
       <span class=${error ? "failed" : "muted"}>
-        ${error ? `failed: ${error.detail}` : waiting ? `waiting: ${waiting.detail}` : progress}
+        ${error ? `failed: ${inPlainWords(error)}` : waiting ? `waiting: ${inPlainWords(waiting)}` : progress}
       </span>
     </li>`;
 }
@@ -48,9 +57,8 @@ function batchRow(batch, { openId, items, itemPages, renaming }) {
       <div class="row spread">
         <div class="name">
           ${id === renaming ? nameForm(batch) : html`
-            <button class="disclosure" aria-expanded=${isOpen} onClick=${() => expandBatch(isOpen ? null : id)}>
-              ${nameOf(batch)}
-            </button>`}
+            <a class="disclosure" aria-expanded=${isOpen} onClick=${(event) => isOpen && collapse(event)}
+              href=${linkTo({ view: "analyse", batch: id, recording: null })}>${nameOf(batch)}</a>`}
           <p class="muted small">${date} · ${tally.join(", ")}</p>
         </div>
         <div class="row actions">
@@ -91,6 +99,4 @@ function card(batches, zipFormat) {
 
 export function showBatches() {
   show("batch-card", ({ batches, choices, drafts, shown }) => [batches, choices.zipFormat, drafts, shown], card);
-  // A new batch comes into view, unless that would pull a recording from under the user's hands.
-  watch(({ newBatch }) => [byId(`batch-${newBatch}`)], (node) => state.shown || node?.scrollIntoView({ block: "nearest" }));
 }

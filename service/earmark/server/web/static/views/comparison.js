@@ -1,11 +1,18 @@
-// The models side by side: their timings, and where they disagree. The user's edits play no part.
+// The models side by side: what they are, and where they disagree. The user's edits play no part.
 
 import { chooseModel } from "../actions/edits.js";
 import { play } from "../actions/playback.js";
+import { clock } from "../state/amounts.js";
 import { disputed, length, total } from "../state/spans.js";
 import { shownRecording, updatePart } from "../state/store.js";
-import { clock, html, show } from "./dom.js";
+import { byId, choose, html, show } from "./dom.js";
 
+const FAMILIES = {
+  neural: "a neural network",
+  discriminative: "learns the border between the sounds",
+  generative: "learns what each sound is like",
+  hybrid: "a small model that learns both ways",
+};
 const LISTED = 6;
 const SHORTEST_LISTED_S = 0.5;
 
@@ -26,21 +33,23 @@ export function comparisonRows({ analysis, found, edits }, label) {
 function visit({ start, end }) {
   updatePart("choices", { others: true });
   play(start, end);
+  // The rows of the other models make the timeline taller first.
+  requestAnimationFrame(() => requestAnimationFrame(() => byId("timeline").scrollIntoView({ block: "nearest" })));
 }
 
-function comparison(analysis, found, chosen) {
+function comparison(analysis, found, chosen, families, others) {
   if (!(analysis?.results.length > 1)) return null;
   const labels = Object.keys(analysis.results.find(({ model }) => model === chosen).totals);
-  const row = ({ model, timing, totals }) => {
+  const row = ({ model, timing, totals }, index) => {
     const differences = labels.filter((label) => label in totals)
       .flatMap((label) => disputed([found[chosen][label] ?? [], found[model][label] ?? []]));
     return html`
       <tr key=${model}>
-        <td><label>
+        <td class="model"><label>
           <input type="radio" name="model" value=${model} checked=${model === chosen} onChange=${() => chooseModel(model)} />
-          ${" "}${model}
+          ${" "}${model}${" "}
+          <span class="muted">${[FAMILIES[families[model]], !index && "the usual choice"].filter(Boolean).join(", and ")}</span>
         </label></td>
-        <td class="optional">${(timing.inference_ms + timing.segmentation_ms).toFixed(1)} ms</td>
         <td class="optional">${Math.round(timing.times_real_time).toLocaleString("en")}× real time</td>
         ${labels.map((label) => html`<td>${label in totals ? clock(totals[label]) : "–"}</td>`)}
         <td class="optional">${model === chosen ? "–" : clock(total(differences))}</td>
@@ -52,10 +61,13 @@ function comparison(analysis, found, chosen) {
     .sort((a, b) => length(b) - length(a))
     .slice(0, LISTED);
   return html`
-    <h3>What each model found</h3>
+    <div class="row spread">
+      <h3>Which model the lanes show</h3>
+      <label><input id="show-others" type="checkbox" checked=${others} onChange=${choose("others")} /> Show the others under each lane</label>
+    </div>
     <div class="scrolls"><table id="models">
       <thead><tr>
-        <th>model</th><th class="optional">inference</th><th class="optional">speed</th>
+        <th>model</th><th class="optional">speed</th>
         ${labels.map((label) => html`<th>${label}</th>`)}
         <th class="optional">differs from ${chosen}</th>
       </tr></thead>
@@ -69,8 +81,8 @@ function comparison(analysis, found, chosen) {
 }
 
 export function showComparison() {
-  show("comparison", () => {
-    const { analysis, found, edits } = shownRecording() ?? {};
-    return [analysis, found, edits?.model];
+  show("comparison", ({ choices }) => {
+    const { analysis, found, edits, families } = shownRecording() ?? {};
+    return [analysis, found, edits?.model, families, choices.others];
   }, comparison);
 }

@@ -29,12 +29,4 @@ export const onFiles = (take) => ({ target }) => {
   if (files.length) take(files);
 };
 
-export function clock(seconds) {
-  const tenths = Math.round(Math.max(0, seconds) * 10);
-  const minutes = Math.floor(tenths / 600);
-  const rest = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
-  if (minutes < 60) return `${minutes}:${rest}`;
-  return `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${rest}`;
-}
-
 export const styleOf = (laneIndex) => `style-${laneIndex % 6}`;

@@ -3,9 +3,10 @@
 import {
   changeOutput, downloadCut, downloadSegmentAudio, downloadSegments, hasSegmentAudio, TIMECODED,
 } from "../actions/downloads.js";
+import { clock } from "../state/amounts.js";
 import { labelsOf, selectedOf } from "../state/recording.js";
 import { shownRecording } from "../state/store.js";
-import { byId, choose, clock, html, show } from "./dom.js";
+import { byId, choose, html, show } from "./dom.js";
 import { formatOptions } from "./formats.js";
 
 const FRAME_RATES = [23.976, 24, 25, 29.97, 30, 48, 50, 59.94, 60];
@@ -55,7 +56,7 @@ function audioRow(recording) {
             ${labels.map((name) => html`<option value=${name}>${name}</option>`)}
           </select>
           ${maySpare && html`
-            <label><input id="spare" type="checkbox" checked=${sparesSpeech} onChange=${changed("sparesSpeech")} /> but no speech</label>`}
+            <label><input id="spare" type="checkbox" checked=${sparesSpeech} onChange=${changed("sparesSpeech")} /> except where someone speaks</label>`}
           <button id="download-cut" onClick=${() => downloadCut(query)}>Download audio</button>
         </div>` : html`
         <p class="muted">To keep or remove a label, ${" "}

@@ -9,6 +9,24 @@ export const EDGE_PX = 7;
 const MOUSE = { edge: EDGE_PX + 2, slop: 4 };
 const FINGER = { edge: 20, slop: 12 };
 
+/**
+ * Returns a function that says whether the slider's value is meant. A browser moves a slider under
+ * any finger, also under one that only scrolls the page.
+ */
+export function bindSlider(slider) {
+  let finger = null;
+  slider.addEventListener("pointerdown", ({ pointerType, clientX, clientY }) => {
+    finger = pointerType === "touch" ? { clientX, clientY, doing: null } : null;
+  });
+  slider.addEventListener("touchmove", ({ targetTouches: [{ clientX, clientY }] }) => {
+    if (!finger || finger.doing) return;
+    const [across, along] = [Math.abs(clientX - finger.clientX), Math.abs(clientY - finger.clientY)];
+    if (Math.max(across, along) >= FINGER.slop) finger.doing = state.choices.touchEdits && across > along ? "edit" : "scroll";
+  }, { passive: true });
+  for (const type of ["touchend", "touchcancel"]) slider.addEventListener(type, () => setTimeout(() => { finger = null; }));
+  return () => !finger || finger.doing === "edit";
+}
+
 /** `onDraft` gets the segment as it is being dragged, and null at the end. */
 export function bindGestures(track, label, viewport, onDraft) {
   track.onpointerdown = (down) => {
@@ -39,10 +57,16 @@ export function bindGestures(track, label, viewport, onDraft) {
       if (doing === "scroll") viewport.scrollBy(lastX - event.clientX);
       lastX = event.clientX;
     };
+    const finish = () => {
+      track.onpointermove = track.onpointerup = track.onpointercancel = null;
+      document.removeEventListener("keydown", onKey);
+      onDraft(null);
+    };
+    const onKey = ({ key }) => key === "Escape" && finish();
+    document.addEventListener("keydown", onKey);
     track.onpointerup = track.onpointercancel = (event) => {
       if (event.pointerId !== down.pointerId) return;
-      track.onpointermove = track.onpointerup = track.onpointercancel = null;
-      onDraft(null);
+      finish();
       if (event.type === "pointercancel" || doing === "scroll") return;
       if (doing === "edit") place(label, spanAt(event), old);
       else if (old) hear(old);

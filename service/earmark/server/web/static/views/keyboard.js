@@ -2,10 +2,11 @@
 
 import { place, redo, remove, select, undo } from "../actions/edits.js";
 import { hear, seek, toggle } from "../actions/playback.js";
+import { clock } from "../state/amounts.js";
 import { shifted } from "../state/corrections.js";
 import { labelsOf, segmentsOf, selectedOf } from "../state/recording.js";
 import { shownRecording, state } from "../state/store.js";
-import { byId, clock } from "./dom.js";
+import { byId } from "./dom.js";
 import { zoomBy } from "./timeline.js";
 
 const NUDGE_S = 0.1;
@@ -39,6 +40,8 @@ const KEYS = {
   " ": ({ repeat }) => repeat || toggle(),
   arrowleft: jump(-1),
   arrowright: jump(1),
+  home: () => seek(shownRecording().range.start),
+  end: () => seek(shownRecording().range.end),
   arrowup: () => step(-1),
   arrowdown: () => step(1),
   enter: onSelected(hear),
@@ -55,10 +58,11 @@ const KEYS = {
 };
 const COMMANDS = { z: ({ shiftKey }) => (shiftKey ? redo : undo)(), y: redo };
 
-/** Whether the focused control needs this key. Within the recording's card, Space always plays. */
+/** Whether the focused control needs this key. */
 function isTaken(target, key) {
   if (target.closest("dialog, select, form, input[type=text]")) return true;
-  if (key === " ") return target.matches("[type=checkbox]") || !(target === document.body || target.closest("#result"));
+  if (key === " ") return target.matches("button:not(.segment), summary, input:not([type=range])") || !(target === document.body || target.closest("#result"));
+  if (key === "home" || key === "end") return target.matches("input") || !target.closest("#result");
   if (key === "enter") return target.matches("button:not(.segment), a, summary");
   return key.startsWith("arrow") && target.matches("input:not([type=checkbox])");
 }
@@ -75,9 +79,9 @@ export function bindKeyboard() {
   document.addEventListener("keyup", (event) => {
     if (state.shown && event.key === " " && !isTaken(event.target, " ")) event.preventDefault();
   });
-  // A checkbox needs Space, so one that was ticked by hand gives the focus back.
+  // A control that has the focus needs Space. One that was clicked gives the focus back, so that Space plays.
   byId("result").addEventListener("click", ({ target, detail }) => {
-    if (!detail || !target.closest("label")?.querySelector("[type=checkbox]")) return;
+    if (!detail || !target.closest("button, summary, label:has([type=checkbox], [type=radio])")) return;
     setTimeout(() => byId("timeline").focus({ preventScroll: true }));
   });
 }

@@ -2,12 +2,13 @@
 
 import { setThreshold } from "../actions/edits.js";
 import { hear } from "../actions/playback.js";
+import { clock } from "../state/amounts.js";
 import { total } from "../state/spans.js";
-import { clock, element, styleOf } from "./dom.js";
-import { bindGestures, EDGE_PX } from "./gestures.js";
+import { element, styleOf } from "./dom.js";
+import { bindGestures, bindSlider, EDGE_PX } from "./gestures.js";
 import { colour, freshContext } from "./viewport.js";
 
-const ROW_PX = 15;
+const ROW_PX = 23;
 const thresholdText = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 }).format;
 
 export class Lane {
@@ -28,7 +29,8 @@ export class Lane {
     let gesture = Symbol();
     this.#slider.ariaLabel = `Threshold for ${label}`;
     this.#slider.onpointerdown = this.#slider.onblur = () => { gesture = Symbol(); };
-    this.#slider.oninput = () => setThreshold(label, this.#slider.valueAsNumber, gesture);
+    const isMeant = bindSlider(this.#slider);
+    this.#slider.oninput = () => (isMeant() ? setThreshold(label, this.#slider.valueAsNumber, gesture) : redraw());
     const track = element("div", { className: "track" }, this.#curve, this.#segments);
     bindGestures(track, label, viewport, (draft) => {
       this.#draft = draft;
@@ -112,15 +114,13 @@ export class Lane {
     this.#others.hidden = !rows.length;
     this.#others.style.height = `${rows.length * ROW_PX}px`;
     const context = freshContext(this.#others);
-    const [own, danger, card, text] = ["--colour", "--danger", "--card", "--text"].map((name) => colour(this.node, name));
+    const [own, danger, text] = ["--colour", "--danger", "--muted"].map((name) => colour(this.node, name));
     rows.forEach(({ name, segments, disputed }, row) => {
       context.fillStyle = disputed ? danger : own;
-      const [top, height] = disputed ? [6, 3] : [3, 9];
+      const [top, height] = disputed ? [15, 3] : [14, 7];
       for (const { start, end } of segments) {
         context.fillRect(x(start), row * ROW_PX + top, Math.max(1, x(end) - x(start)), height);
       }
-      context.fillStyle = card;
-      context.fillRect(0, row * ROW_PX, context.measureText(name).width + 6, ROW_PX);
       context.fillStyle = text;
       context.fillText(name, 1, row * ROW_PX + 11);
     });

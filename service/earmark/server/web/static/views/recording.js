@@ -1,14 +1,18 @@
 // The open recording's card, apart from its timeline: tabs, heading, notices and tools.
 
+import { linkTo } from "../actions/address.js";
+import { dismissMerge, retrySaving } from "../actions/autosave.js";
 import { acceptDoubtedCopy, attachCopy } from "../actions/copy.js";
 import { redo, remove, revert, undo } from "../actions/edits.js";
 import { canPlay, isPlaying, toggle } from "../actions/playback.js";
-import { close, show as showOne } from "../actions/recordings.js";
-import { dismissMerge, retrySaving } from "../actions/autosave.js";
+import { close } from "../actions/recordings.js";
 import { retryCuts } from "../actions/thresholds.js";
+import { showing } from "../state/address.js";
+import { clock, timeTaken } from "../state/amounts.js";
+import { inPlainWords } from "../state/messages.js";
 import { isEdited, isUnsaved, missingCuts, selectedOf } from "../state/recording.js";
 import { shownRecording, watch } from "../state/store.js";
-import { byId, choose, clock, html, onFiles, show } from "./dom.js";
+import { byId, choose, html, onFiles, show } from "./dom.js";
 import { zoomBy } from "./timeline.js";
 
 const SAFE = { file: "Corrections downloaded", item: "Corrections kept in this browser", archive: "Corrections saved" };
@@ -16,11 +20,12 @@ const SAFE = { file: "Corrections downloaded", item: "Corrections kept in this b
 function tabs(recordings, shown) {
   const all = Object.values(recordings);
   const tab = (recording) => html`
-    <button key=${recording.id} aria-current=${recording.id === shown?.id} onClick=${() => showOne(recording.id)}>
-      ${recording.analysis.audio.name}
-      ${recording.waiting && html` <span class="badge">ready</span>`}
-      ${isUnsaved(recording) && html` <span class="badge">not saved</span>`}
-    </button>`;
+    <span key=${recording.id} class="tab" aria-current=${recording.id === shown?.id}>
+      <a href=${linkTo(showing(recording.id))} title=${recording.analysis.audio.name}>${recording.analysis.audio.name}</a>
+      ${recording.waiting && html`<span class="badge">ready</span>`}
+      ${isUnsaved(recording) && html`<span class="badge">not saved</span>`}
+      <button class="icon" aria-label="Close ${recording.analysis.audio.name}" onClick=${() => close(recording.id)}>×</button>
+    </span>`;
   return all.some(({ id }) => id !== shown?.id) && all.map(tab);
 }
 
@@ -35,7 +40,7 @@ function heading(recording) {
   const { audio: { name, duration, codec, sample_rate: rate, channels }, timing } = recording.analysis;
   const facts = [
     clock(duration), codec, `${rate / 1000} kHz`, channels === 1 ? "mono" : `${channels} channels`,
-    `analysed in ${Math.round(timing.total_ms).toLocaleString("en")} ms`,
+    `analysed in ${timeTaken(timing.total_ms / 1000)}`,
   ];
   return html`
     <div class="heading">
@@ -54,9 +59,8 @@ function heading(recording) {
 
 function copyNotice({ id, doubted, analysis }) {
   const { copy, reason, problem } = doubted ?? {};
-  const text = problem ? `${copy.file.name}: ${problem}`
-    : reason ? `${copy.file.name} does not seem to be the recording ${analysis.audio.name}: ${reason}.`
-    : "No sound: the server keeps this recording’s results, but not its audio.";
+  const text = problem ?? (reason ? `${copy.file.name} does not seem to be the recording ${analysis.audio.name}: ${reason}.`
+    : "No sound: the server keeps this recording’s results, but not its audio.");
   return html`
     <div id="silent" class="notice row ${doubted ? "error" : ""}" role="status">
       <span class="name grows">${text}</span>
@@ -75,7 +79,7 @@ const saveNotice = ({ id, saveProblem: { message, lasting } }) => html`
 
 const notices = (recording) => html`
   ${recording.analysis.warnings.length > 0 && html`
-    <ul id="warnings" class="notice">${recording.analysis.warnings.map(({ detail }) => html`<li>${detail}</li>`)}</ul>`}
+    <ul id="warnings" class="notice">${recording.analysis.warnings.map((warning) => html`<li>${inPlainWords(warning)}</li>`)}</ul>`}
   ${(!canPlay(recording) || recording.doubted) && copyNotice(recording)}
   ${recording.saveProblem && isUnsaved(recording) && saveNotice(recording)}
   ${recording.merged && html`
@@ -114,13 +118,16 @@ function tools(recording, choices, { status }) {
     <div class="row options">
       ${checkbox("touch-edits", "touchEdits", "Edit by touch", "for-touch")}
       ${checkbox("show-scores", "scores", "Scores")}
-      ${recording.analysis.results.length > 1 && checkbox("show-others", "others", "Compare models")}
     </div>`;
 }
 
 export function showRecording() {
   byId("copy").onchange = onFiles(([file]) => attachCopy(file));
-  show("tabs", ({ recordings, shown }) => [recordings, shown], tabs);
+  show("tabs", ({ recordings, shown, address }) => [recordings, shown, address.search], tabs);
+  watch(({ shown }) => [shown], () => {
+    const tab = byId("tabs").querySelector("[aria-current=true]");
+    if (tab) byId("tabs").scrollLeft = tab.offsetLeft - (byId("tabs").clientWidth - tab.offsetWidth) / 2;
+  });
   show("result-head", ({ choices, playback }) => [shownRecording(), choices, playback], (recording, choices, playback) =>
     recording && html`
       ${heading(recording)}

@@ -1,16 +1,18 @@
 // What surrounds the work: the ways in for files, notices, errors and the key's dialog.
 
-import { showView } from "../actions/archive.js";
+import { linkTo } from "../actions/address.js";
 import { takeDropped, takeExample, takeFiles } from "../actions/files.js";
 import { askForKey, closeKeyPrompt, forgetKey, tryKey } from "../actions/key.js";
 import { listen } from "../actions/microphone.js";
 import { clearErrors } from "../actions/tasks.js";
 import { cancelTransfer, dismissTransfer } from "../actions/transfers.js";
+import { showing } from "../state/address.js";
+import { timeTaken } from "../state/amounts.js";
 import { state, watch } from "../state/store.js";
 import { byId, html, onFiles, show } from "./dom.js";
 
 function transferNotice(transfer) {
-  const { id, what, doing, share, problem, retry } = transfer;
+  const { id, what, doing, share, seconds, problem, retry } = transfer;
   const again = () => {
     dismissTransfer(id);
     retry();
@@ -19,7 +21,7 @@ function transferNotice(transfer) {
     return html`
       <div key=${id} class="notice error row" role="alert">
         <span class="name grows">${doing} ${what} failed. ${problem}</span>
-        <button onClick=${again}>Try again</button>
+        ${retry && html`<button onClick=${again}>Try again</button>`}
         <button onClick=${() => dismissTransfer(id)}>Dismiss</button>
       </div>`;
   }
@@ -28,6 +30,7 @@ function transferNotice(transfer) {
     <div key=${id} class="notice busy row">
       <span class="name" role="status">${text}</span>
       ${share < 1 ? html`<progress key="share" value=${share} aria-label=${text} />` : html`<progress aria-label=${text} />`}
+      <span class="muted time">${share < 1 ? `${Math.floor(100 * share)}%` : seconds > 1 && `${timeTaken(seconds)} so far`}</span>
       <button onClick=${() => cancelTransfer(transfer)}>Cancel</button>
     </div>`;
 }
@@ -38,10 +41,17 @@ const errorNotice = ([name, message]) => html`
     <button onClick=${() => clearErrors(name)}>Dismiss</button>
   </div>`;
 
+/** Leads to another view as the user left it, and to the present one's list. */
+function linkToView(view) {
+  const last = view !== state.address.view && state.recordings[state.lastShown[view]];
+  return linkTo(last ? showing(last.id) : { view, recording: null });
+}
+
 function bindViews() {
-  for (const view of ["analyse", "archive"]) byId(`view-${view}`).onclick = () => showView(view);
-  watch(({ view }) => [view], (shown) => {
-    for (const view of ["analyse", "archive"]) byId(`view-${view}`).ariaCurrent = String(view === shown);
+  watch(({ address, recordings }) => [address, recordings], ({ view: shown }) => {
+    for (const view of ["analyse", "archive"]) {
+      Object.assign(byId(`view-${view}`), { href: linkToView(view), ariaCurrent: String(view === shown) });
+    }
     byId("drop").hidden = byId("batch-card").hidden = shown !== "analyse";
     byId("archive-card").hidden = shown !== "archive";
   });
@@ -72,7 +82,7 @@ function bindKeyDialog() {
   dialog.onclose = () => dialog.open || closeKeyPrompt();
   byId("key-form").onsubmit = (event) => {
     event.preventDefault();
-    tryKey(byId("key").value.trim());
+    tryKey(byId("key").value);
   };
   watch(({ key, keyNeeded }) => [key, keyNeeded], (key, needed) => {
     byId("change-key").hidden = !key && !needed;
@@ -100,7 +110,7 @@ export function showShell() {
   bindViews();
   bindDropping();
   bindKeyDialog();
-  watch(() => [Boolean(state.shown || state.microphone)], (busy) => document.body.classList.toggle("at-work", busy));
+  watch(() => [Boolean(Object.keys(state.recordings).length || state.microphone)], (busy) => document.body.classList.toggle("at-work", busy));
   show("transfers", ({ transfers }) => [transfers], (transfers) => transfers.map(transferNotice));
   show("error", ({ errors }) => [errors], (errors) => Object.entries(errors).map(errorNotice));
 }

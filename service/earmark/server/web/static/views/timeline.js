@@ -11,6 +11,8 @@ import { Viewport } from "./viewport.js";
 let viewport = null;
 let lanes = [];
 let frame = 0;
+/** By a recording's range, the stretch that was last drawn of it. */
+const places = new WeakMap();
 
 export const zoomBy = (factor) => viewport.zoom(factor, state.playhead);
 
@@ -26,6 +28,7 @@ function draw() {
   const screen = viewport.snapshot();
   const { scores } = resultOf(recording);
   const [selected, missing] = [selectedOf(recording), missingCuts(recording)];
+  places.set(recording.range, viewport.place);
   viewport.drawRuler(screen);
   for (const lane of lanes) {
     const { label } = lane;
@@ -64,6 +67,7 @@ export function showTimeline() {
   }, (range, peaks) => {
     viewport?.destroy();
     viewport = range && new Viewport(range, peaks, { onChange: redraw, onSeek: seek });
+    if (places.get(range)?.zoom > 1) viewport.restore(places.get(range));
     byId("no-peaks").hidden = Boolean(peaks);
   });
   watch(() => [viewport, shownRecording()?.edits.model], () => {
@@ -74,20 +78,16 @@ export function showTimeline() {
   });
   watch(({ choices }) => [shownRecording(), choices], redraw);
   watch(({ choices }) => [choices.touchEdits], (on) => byId("timeline").classList.toggle("touch-edits", on));
-  watch(({ playhead }) => [playhead], (playhead) => {
+  let last = {};
+  watch(({ playhead, cue }) => [playhead, cue], (playhead, cue) => {
+    // The timeline follows the sound until the user scrolls away from it, and never slides under a drag.
+    const follows = cue !== last.cue || viewport?.shows(last.playhead);
+    last = { playhead, cue };
     if (!viewport) return;
-    // A lane must not slide away under a segment that is being dragged.
-    if (!lanes.some((lane) => lane.dragging)) viewport.reveal(playhead);
+    if (follows && !lanes.some((lane) => lane.dragging)) viewport.reveal(playhead);
     movePlayhead();
   });
-  watch(({ shown }) => [shown], (shown) => {
-    if (!shown) return;
-    if (shown.moment) viewport.frame(shown.moment);
-    byId("timeline").focus({ preventScroll: true });
-    const { top } = byId("result").getBoundingClientRect();
-    const lanesHidden = byId("timeline").getBoundingClientRect().bottom > innerHeight;
-    if (top < 0 || lanesHidden) byId("tabs").scrollIntoView({ block: "start" });
-  });
+  watch(({ shown }) => [shown], (shown) => shown?.segment && viewport.frame(shown.segment));
   // The waveform reports a new width only once it has settled. Until then a tap would miss its segment.
   new ResizeObserver(redraw).observe(byId("waveform"));
   byId("timeline").addEventListener("wheel", onWheel, { passive: false });

@@ -1,7 +1,8 @@
 // The waveform, and the stretch of time that is on screen. Lanes draw whatever it shows.
 
+import { clock } from "../state/amounts.js";
 import WaveSurfer from "../vendor/wavesurfer.esm.js";
-import { byId, clock } from "./dom.js";
+import { byId } from "./dom.js";
 
 const MOST_PX_PER_S = 400;
 // Browsers cannot lay out anything much wider.
@@ -73,11 +74,24 @@ export class Viewport {
     this.scrollBy(this.snapshot().x((start + end) / 2) - this.width / 2);
   }
 
+  /** The zoom and the first time on screen, for `restore`. */
+  get place() { return { zoom: this.#zoom, start: this.start }; }
+
+  async restore({ zoom, start }) {
+    await this.#ready;
+    this.zoom(zoom / this.#zoom, start);
+    this.scrollBy(this.snapshot().x(start));
+  }
+
   scrollBy(pixels) { this.#surfer.setScroll(this.#surfer.getScroll() + pixels); }
 
-  reveal(time) {
+  shows(time) {
     const { x, width } = this.snapshot();
-    if (x(time) < 0 || x(time) > width) this.scrollBy(x(time) - width / 10);
+    return x(time) >= -1 && x(time) <= width + 1;
+  }
+
+  reveal(time) {
+    if (!this.shows(time)) this.scrollBy(this.snapshot().x(time) - this.width / 10);
   }
 
   drawRuler({ start, end, pxPerS, x }) {
