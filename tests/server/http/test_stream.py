@@ -138,3 +138,14 @@ def test_keys_limits_and_idle_time_outs_apply(tmp_path):
             events, close = drained(socket)
         assert (close.code, "limit of 9 s" in close.reason) == (1009, True)
         assert [segment["label"] for segment in closed_segments(events, "tcn")] == ["speech"]
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_heartbeat_tells_how_much_was_analysed_but_only_to_those_who_ask(server, asked):
+    with opened(server, "sample_rate=16000" + "&heartbeat=true" * asked) as socket:
+        for _ in range(10):
+            socket.send(pcm16(np.zeros(RATE // 2, "f4")))
+        socket.send(END)
+        events, _ = drained(socket)
+    assert [e["type"] for e in events] == ["ready", *["heartbeat"] * 5 * asked, "end"]
+    assert [e["duration"] for e in events[1:-1]] == [1, 2, 3, 4, 5][: 5 * asked]

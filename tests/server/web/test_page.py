@@ -59,7 +59,7 @@ def test_a_jump_to_a_disagreement_plays_it_in_view(page):
 
 def test_an_analysis_shows_how_long_it_has_taken_and_its_warnings(page):
     page.hold("v1/detect")
-    page.choose({"two.mkv": encode(programme(), format="matroska", codec="flac", tracks=2)})
+    page.choose({"two.mkv": encode(programme(), programme(), format="matroska", codec="flac")})
     page.find("#transfers", "s so far")
     page.release()
     assert "--track" not in page.find("#warnings", "Only audio track").text
