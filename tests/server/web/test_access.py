@@ -6,6 +6,8 @@ from selenium.webdriver import ActionChains, Keys
 from support.media import programme, wav
 from support.serving import Server
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND = "s3cret/=", "other"
 RELEASED = "probe.tracks.map((track) => track.readyState)"
 

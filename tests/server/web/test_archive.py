@@ -8,6 +8,8 @@ from support.alignment import position_s
 from support.media import RATE, encode, programme, wav
 from support.serving import Server, earmark
 
+pytestmark = pytest.mark.slow
+
 LEAD_S = 60
 
 

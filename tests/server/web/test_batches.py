@@ -9,6 +9,8 @@ from selenium.webdriver import Keys
 from support.media import programme, tone, wav
 from support.serving import Server
 
+pytestmark = pytest.mark.slow
+
 SHORT = wav(tone(1))
 
 

@@ -8,6 +8,8 @@ from selenium.webdriver import ActionChains, Keys
 from earmark_training.corpus import read_corpus
 from support.media import programme, wav
 
+pytestmark = pytest.mark.slow
+
 MUSIC_THRESHOLD = '[aria-label="Threshold for music"]'
 
 

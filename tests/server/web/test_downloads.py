@@ -6,6 +6,8 @@ import pytest
 from support.alignment import position_s
 from support.media import RATE, decode, encode, programme
 
+pytestmark = pytest.mark.slow
+
 
 def downloaded_sound(page):
     name, content = page.downloaded()

@@ -6,6 +6,8 @@ from selenium.webdriver import Keys
 from earmark.exports import Format
 from support.media import LABELS, encode, programme, wav
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_example_shows_a_lane_per_label_and_every_models_timing(page, server):
     page.click("#example")
@@ -52,9 +54,9 @@ def test_a_zoomed_timeline_can_be_scrolled_while_it_plays(result):
 def test_a_jump_to_a_disagreement_plays_it_in_view(page):
     page.resize(1000, 560)
     page.click("#example")
+    label = page.find("#disputes button").text.split()[0]
     page.click("#disputes button")
-    page.expect_in_view("#ruler")
-    page.expect_in_view("#play")
+    page.expect_in_view(f".lane[aria-label={label}] .track")
 
 
 def test_an_analysis_shows_how_long_it_has_taken_and_its_warnings(page):

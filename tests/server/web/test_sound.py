@@ -11,6 +11,8 @@ from selenium.webdriver import Keys
 from support.alignment import position_s
 from support.media import RATE, audio_packets, encode, programme, resampled, tone, wav
 
+pytestmark = pytest.mark.slow
+
 SPEECH = '.lane[aria-label="speech"] .segment'
 FRAME_SAMPLES, ENCODER_DELAY = 576, 1105
 

@@ -25,9 +25,9 @@ export function partsOf(id) {
 
 /** The changes to an address that show the recording, in its own view and above its own list. */
 export function showing(recording, segment = null) {
-  const { kind, batch = null } = partsOf(recording);
+  const { kind, batch } = partsOf(recording);
   const span = segment && { label: segment.label, start: segment.start, end: segment.end };
-  return { recording, segment: span, ...kind === "archive" ? { view: "archive" } : { view: "analyse", batch } };
+  return { view: kind === "archive" ? "archive" : "analyse", ...batch && { batch }, recording, segment: span };
 }
 
 function parseSearch(query) {
@@ -52,6 +52,7 @@ export function parseAddress(hash) {
   const recording = /^(archive\/[\w-]+|(file|[0-9a-f]{32})\/\d+)$/.test(path) ? path : null;
   const open = { recording, segment: recording && parseSegment(query) };
   if (/^archive(\/|$)/.test(path)) return { view: "archive", search: parseSearch(query), ...open };
+  if (recording) return showing(recording, open.segment);
   return { view: "analyse", batch: /^[0-9a-f]{32}(?=\/|$)/.exec(path)?.[0] ?? null, ...open };
 }
 

@@ -5,7 +5,8 @@ import { play } from "../actions/playback.js";
 import { clock } from "../state/amounts.js";
 import { disputed, length, total } from "../state/spans.js";
 import { shownRecording, updatePart } from "../state/store.js";
-import { byId, choose, html, show } from "./dom.js";
+import { choose, html, show } from "./dom.js";
+import { revealLane } from "./place.js";
 
 const FAMILIES = {
   neural: "a neural network",
@@ -30,11 +31,10 @@ export function comparisonRows({ analysis, found, edits }, label) {
   return [...all.filter(({ name }) => name !== edits.model), differences];
 }
 
-function visit({ start, end }) {
+function listenTo({ label, start, end }) {
   updatePart("choices", { others: true });
   play(start, end);
-  // The rows of the other models make the timeline taller first.
-  requestAnimationFrame(() => requestAnimationFrame(() => byId("timeline").scrollIntoView({ block: "nearest" })));
+  revealLane(label);
 }
 
 function comparison(analysis, found, chosen, families, others) {
@@ -76,7 +76,7 @@ function comparison(analysis, found, chosen, families, others) {
     <div id="disputes" class="row">
       <span class="muted">${longest.length ? "They disagree longest on" : "They agree to within half a second."}</span>
       ${longest.map((stretch) => html`
-        <button onClick=${() => visit(stretch)}>${stretch.label} at ${clock(stretch.start)}</button>`)}
+        <button onClick=${() => listenTo(stretch)}>${stretch.label} at ${clock(stretch.start)}</button>`)}
     </div>`;
 }
 

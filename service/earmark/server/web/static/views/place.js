@@ -12,6 +12,14 @@ function revealRecording() {
   if (byId("result").getBoundingClientRect().top < 0 || lanesHidden) byId("tabs").scrollIntoView({ block: "start" });
 }
 
+/** Shows as much of the timeline as fits, with that lane in it, once the lanes have their new height. */
+export function revealLane(label) {
+  requestAnimationFrame(() => requestAnimationFrame(() => {
+    const lane = [...byId("lanes").children].find(({ ariaLabel }) => ariaLabel === label);
+    for (const node of [byId("timeline"), lane]) node?.scrollIntoView({ block: "nearest" });
+  }));
+}
+
 function returnToList() {
   if (!left?.link.checkVisibility()) return;
   scrollBy(0, left.link.getBoundingClientRect().top - left.top);
@@ -29,6 +37,10 @@ export function keepPlace() {
     if (!shown) return returnToList();
     byId("timeline").focus({ preventScroll: true });
     return revealRecording();
+  });
+  watch(({ cue }) => [cue], () => {
+    const { top, bottom } = byId("timeline").getBoundingClientRect();
+    if (state.shown && (bottom < 0 || top > innerHeight)) revealRecording();
   });
   // An open batch comes into view, unless that would pull a recording from under the user's hands.
   watch(({ address, batches }) => [address.view === "analyse" && batches.items && byId(`batch-${batches.openId}`)], (node) => {
