@@ -45,13 +45,13 @@ function comparison(analysis, found, chosen, families, others) {
       .flatMap((label) => disputed([found[chosen][label] ?? [], found[model][label] ?? []]));
     return html`
       <tr key=${model}>
-        <td class="model"><label>
+        <td class="name"><label>
           <input type="radio" name="model" value=${model} checked=${model === chosen} onChange=${() => chooseModel(model)} />
           ${" "}${model}${" "}
           <span class="muted">${[FAMILIES[families[model]], !index && "the usual choice"].filter(Boolean).join(", and ")}</span>
         </label></td>
         <td class="optional">${Math.round(timing.times_real_time).toLocaleString("en")}× real time</td>
-        ${labels.map((label) => html`<td>${label in totals ? clock(totals[label]) : "–"}</td>`)}
+        ${labels.map((label) => html`<td data-label=${label}>${label in totals ? clock(totals[label]) : "–"}</td>`)}
         <td class="optional">${model === chosen ? "–" : clock(total(differences))}</td>
       </tr>`;
   };
@@ -65,7 +65,7 @@ function comparison(analysis, found, chosen, families, others) {
       <h3>Which model the lanes show</h3>
       <label><input id="show-others" type="checkbox" checked=${others} onChange=${choose("others")} /> Show the others under each lane</label>
     </div>
-    <div class="scrolls"><table id="models">
+    <div class="scrolls"><table id="models" class="found">
       <thead><tr>
         <th>model</th><th class="optional">speed</th>
         ${labels.map((label) => html`<th>${label}</th>`)}
