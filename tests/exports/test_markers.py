@@ -13,6 +13,7 @@ import earmark
 from earmark.errors import InvalidOptionError
 from earmark.exports import EXPORTS, Format
 from earmark.exports.timecode import FrameClock, TimecodeOptions
+from earmark.labels.files import spans_for
 from support.analyses import analysis, export
 from support.media import RATE, audio_packets, bext, decode, ixml, tone, wav, with_chunks
 
@@ -155,3 +156,12 @@ def test_a_broadcast_wavs_markers_start_at_its_time_reference(start_s, chunks, o
     assert EXPORTS[Format.EDL].write(found).splitlines()[3].split()[4] == marker
     start = re.sub(r"02(?=.\d\d$)", "00", marker)
     assert f"<string>{start}</string>" in EXPORTS[Format.FCP7_XML].write(found)
+
+
+@pytest.mark.parametrize(("start_s", "shown"), [(36_000, "10:00:02.000"), (1.5, "0:03.500")])
+def test_reapers_regions_lie_at_the_time_reference_and_still_cut_right(start_s, shown, tmp_path):
+    path = tmp_path / "take.regions.csv"
+    path.write_text(EXPORTS[Format.REAPER].write(broadcast_wav(start_s)))
+    assert f"R1,speech,{shown}," in path.read_text()
+    spans = spans_for(path, tmp_path / "take.wav")
+    assert [(span.label, span.start, span.end) for span in spans] == [("speech", 2, 3)]

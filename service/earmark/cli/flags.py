@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 
+from earmark.captions.options import CaptionOptions
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
 
@@ -34,6 +35,9 @@ Scores = Annotated[bool, _like_http("scores")]
 Peaks = Annotated[bool, _like_http("peaks")]
 FrameRate = Annotated[float | None, _like_http("frame_rate", of=TimecodeOptions)]
 Timecode = Annotated[str | None, _like_http("timecode", of=TimecodeOptions)]
+CaptionText = Annotated[
+    list[str] | None, _like_http("caption_text", "LABEL:WORDS", of=CaptionOptions)
+]
 
 Force = Annotated[
     bool, typer.Option("--force", help="Also replace files in the folder that have been edited.")

@@ -6,7 +6,7 @@ from earmark.exports.tables import csv_text
 from earmark.exports.text import captioned, confidence_of, one_line, stem
 from earmark.exports.timecode import FrameClock
 from earmark.exports.xmeml import add, as_text, rate_of, timecode_of
-from earmark.results import Analysis
+from earmark.results import RECORDING_START, Analysis
 
 _RESOLVE_COLOURS = {"speech": "Blue", "music": "Yellow", "applause": "Green", "laughter": "Pink"}
 _EDL_TITLE_LENGTH = 70
@@ -66,10 +66,12 @@ def write_fcp7xml(analysis: Analysis) -> str:
 
 def write_reaper(analysis: Analysis) -> str:
     """The table that Reaper's Region/Marker Manager imports. An `R` makes a row a region."""
-    rows = [
-        (f"R{number}", text, *map(_minutes_and_seconds, (s.start, s.end, s.end - s.start)))
-        for number, (s, text) in enumerate(captioned(analysis), 1)
-    ]
+    zero = round(analysis.audio.time_reference or 0, 3)
+    rows = [("M1", RECORDING_START, _minutes_and_seconds(zero), "", "")] if zero else []
+    for number, (segment, text) in enumerate(captioned(analysis), 1):
+        start, end = (_minutes_and_seconds(zero + edge) for edge in (segment.start, segment.end))
+        length = _minutes_and_seconds(segment.end - segment.start)
+        rows.append((f"R{number}", text, start, end, length))
     return csv_text([("#", "Name", "Start", "End", "Length"), *rows])
 
 

@@ -9,16 +9,22 @@ from earmark.results import Analysis, Segment
 _SRT_SIGNS = str.maketrans("<>{}", "\uff1c\uff1e\uff5b\uff5d")
 
 
+def vtt_line(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def srt_line(text: str) -> str:
+    return text.translate(_SRT_SIGNS)
+
+
 def write_vtt(analysis: Analysis) -> str:
-    cues = (
-        f"\n{_times(s, '.')}\n{html.escape(text, quote=False)}\n" for s, text in captioned(analysis)
-    )
+    cues = (f"\n{_times(s, '.')}\n{vtt_line(text)}\n" for s, text in captioned(analysis))
     return "WEBVTT\n" + ("".join(cues) or "\n")
 
 
 def write_srt(analysis: Analysis) -> str:
     return "".join(
-        f"{number}\n{_times(segment, ',')}\n{text.translate(_SRT_SIGNS)}\n\n"
+        f"{number}\n{_times(segment, ',')}\n{srt_line(text)}\n\n"
         for number, (segment, text) in enumerate(captioned(analysis), 1)
     )
 

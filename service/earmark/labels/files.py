@@ -26,7 +26,7 @@ MAX_UPLOAD_BYTES, MAX_UPLOAD_LINES = 20_000_000, 200_000
 # Unicode and the code pages of Windows. A few words cannot tell more than these apart.
 _ENCODINGS = (
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
-    "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5"
+    "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp874 cp932 cp949 gb18030 big5"
 )
 
 

@@ -1,6 +1,7 @@
 """`earmark.Analysis`: the result, with what a Python user does with it."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from pydantic import ValidationError
@@ -46,11 +47,17 @@ class Analysis(PlainAnalysis):
         model: Names = (),
         frame_rate: float | None = None,
         timecode: str | None = None,
+        captions: str | os.PathLike[str] | None = None,
+        caption_text: Mapping[str, str] | Sequence[str] = (),
     ) -> str:
         """The text of a file for another tool. Without `model`, only JSON holds every model.
 
-        `frame_rate` and `timecode` replace a video's own, in the formats that count frames.
+        `frame_rate` and `timecode` replace the file's own, in the formats that count frames.
+        `captions` is the path of subtitles, which `srt` and `vtt` then give with the sounds added.
+        `caption_text` gives labels other words there: `{"music": "Musik"}`.
         """
+        from earmark.captions.merge import Captions
+        from earmark.captions.options import refuse_without_captions
         from earmark.exports import EXPORTS, Format
         from earmark.exports.timecode import TimecodeOptions
 
@@ -61,7 +68,13 @@ class Analysis(PlainAnalysis):
                 f"There is no format {format!r:.80}. Choose from {', '.join(Format)}."
             ) from error
         clock = TimecodeOptions.checked(frame_rate=frame_rate, timecode=timecode)
-        return EXPORTS[chosen].write(clock.applied_to(self._narrowed(chosen, model)))
+        if captions is None:
+            refuse_without_captions(caption_text)
+            export = EXPORTS[chosen]
+        else:
+            labels = [label for result in self.results for label in result.totals]
+            export = Captions.load(captions, chosen, caption_text, labels).export
+        return export.write(clock.applied_to(self._narrowed(chosen, model)))
 
     def _narrowed(self, format: str | None, model: Names) -> PlainAnalysis:
         from earmark.detection.plan import narrowed

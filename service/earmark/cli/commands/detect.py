@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from earmark.captions.options import refuse_without_captions
 from earmark.cli import flags
 from earmark.cli.output.results import Outputs
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
@@ -61,6 +62,14 @@ def detect(
     ] = None,
     frame_rate: flags.FrameRate = None,
     timecode: flags.Timecode = None,
+    captions: Annotated[
+        Path | None,
+        typer.Option(
+            help="SRT or WebVTT subtitles, to be given back with cues such as \\[music] added.",
+            readable=False,
+        ),
+    ] = None,
+    caption_text: flags.CaptionText = None,
     output_dir: Annotated[
         Path | None, typer.Option(help="Write one file per recording here.")
     ] = None,
@@ -99,6 +108,17 @@ def detect(
     clock = TimecodeOptions.checked(frame_rate=frame_rate, timecode=timecode)
     chosen = _format(format, output_dir)
     loaded = load_bundle(bundle)
+    export = None
+    if captions:
+        from earmark.captions.merge import Captions
+
+        labels = [name for entry in loaded.manifest.models for name in entry.labels]
+        if format and not chosen:
+            raise InvalidOptionError("Captions are no table. Choose the format srt or vtt.")
+        given = Captions.load(captions, chosen if format else None, caption_text or (), labels)
+        chosen, export = given.format, given.export
+    else:
+        refuse_without_captions(caption_text)
     if "-" in paths:
         if (
             len(paths) > 1
@@ -127,7 +147,11 @@ def detect(
         )
     options = options_for(loaded.manifest, options, chosen)
     inputs = Listing(paths, exclude=exclude or ()).entries
-    outputs = Outputs(inputs, chosen, output_dir, plot=options if plot else None, force=force)
+    if captions and len(inputs) > 1:
+        raise InvalidOptionError("--captions belongs to one recording. Give only that file.")
+    outputs = Outputs(
+        inputs, chosen, output_dir, plot=options if plot else None, force=force, export=export
+    )
     jobs = jobs or usable_cores()
     pool = ProcessPool(loaded, size=jobs)
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from earmark.cli.output.result_names import result_name, result_stems, rttm_ids, short_stem
 from earmark.cli.output.terminal import show
 from earmark.errors import InvalidOptionError
-from earmark.exports import EXPORTS, Format
+from earmark.exports import EXPORTS, Export, Format
 from earmark.exports.result_folder import NotWrittenError, ResultFolder, replace_file
 from earmark.exports.tables import write_rttm
 from earmark.options import Options
@@ -32,7 +32,10 @@ def _check_joinable(format: Format | None) -> None:
 
 
 class Outputs:
-    """Without a format, results are shown as tables. `plot` holds the options of the analysis."""
+    """Without a format, results are shown as tables. `plot` holds the options of the analysis.
+
+    `export` takes the place of the format's own.
+    """
 
     def __init__(
         self,
@@ -42,6 +45,7 @@ class Outputs:
         *,
         plot: Options | None,
         force: bool = False,
+        export: Export | None = None,
     ) -> None:
         if plot and not find_spec("matplotlib"):
             raise InvalidOptionError(
@@ -52,6 +56,7 @@ class Outputs:
         self._format = format
         self._plot = plot
         self._force = force
+        self._own_export = export
         self._folder = ResultFolder(folder, force=force) if folder else None
         self._stems = result_stems(inputs)
         self._rttm_ids = rttm_ids(inputs) if format is Format.RTTM else {}
@@ -75,7 +80,7 @@ class Outputs:
         self._retire(item, keeping=None)
 
     def _export(self, item: File, analysis: Analysis, format: Format) -> None:
-        export = EXPORTS[format]
+        export = self._own_export or EXPORTS[format]
         rttm_id = self._rttm_ids.get(item)
         text = write_rttm(analysis, rttm_id) if rttm_id else export.write(analysis)
         if self._folder:

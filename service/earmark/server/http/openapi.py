@@ -27,8 +27,9 @@ OTHER_JSON = "application/vnd.earmark+json"
 _ANY_JSON = f"{OTHER_JSON} ; charset=utf-8"
 _QUOTED = {"description": f"A text format, with `Accept: {ONLY_JSON}`.", "type": "string"}
 
+# Only the first field of each is required.
 _FORMS: dict[str, dict[str, object]] = {
-    "Upload": {"file": BINARY},
+    "Upload": {"file": BINARY, "captions": BINARY},
     "BatchUpload": {"files": {"type": "array", "items": BINARY, "minItems": 1}},
 }
 _SEGMENT = {"label": "speech", "start": 0.384, "end": 12.672, "confidence": 0.98}
@@ -160,7 +161,7 @@ def _complete_schemas(schemas: dict[str, Any]) -> None:
         schema.pop("$defs", None)  # routes use them too
         schemas[model.__name__] = schema
     for name, fields in _FORMS.items():
-        schemas[name] = {"type": "object", "required": [*fields], "properties": fields}
+        schemas[name] = {"type": "object", "required": [next(iter(fields))], "properties": fields}
     for name, example in _EXAMPLES.items():
         schemas[name]["examples"] = [example]
 

@@ -12,7 +12,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from earmark.exports import EXPORTS, Format
+from earmark.exports import EXPORTS, Export, Format
 from earmark.exports.text import safe_stem
 from earmark.results import Analysis
 from earmark.server.http.openapi import OTHER_JSON, schema_named
@@ -39,8 +39,9 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": value}
 
 
-def reply(analysis: Analysis, format: Format) -> Response:
-    export = EXPORTS[format]
+def reply(analysis: Analysis, format: Format, export: Export | None = None) -> Response:
+    """`export` takes the place of the format's own."""
+    export = export or EXPORTS[format]
     name = safe_stem(analysis.audio.name) + export.suffix
     if format is Format.JSON:
         return Response(export.write(analysis), media_type=export.media_type)

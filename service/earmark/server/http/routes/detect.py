@@ -1,5 +1,6 @@
 """One file in, its segments out."""
 
+import io
 import tempfile
 from contextlib import nullcontext
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from earmark.captions.merge import MAX_BYTES, Captions
+from earmark.captions.options import CaptionOptions, refuse_without_captions
 from earmark.detection.plan import options_for
 from earmark.detection.segments import Rule
 from earmark.exports import Format
@@ -31,7 +34,7 @@ class FormatOptions(Options, TimecodeOptions):
         return Options(**{name: getattr(self, name) for name in Options.model_fields})
 
 
-class DetectOptions(FormatOptions):
+class DetectOptions(FormatOptions, CaptionOptions):
     name: str | None = Field(None, max_length=1000)
     """The name to report, for a raw body."""
 
@@ -58,20 +61,33 @@ class ModelList(BaseModel):
 async def detect(
     request: Request, query: Annotated[DetectOptions, Query()], runtime: RuntimeDep
 ) -> Response:
-    """Find the segments of one audio or video file, sent as the field `file` or as the raw body."""
+    """Find the segments of one audio or video file, sent as the field `file` or as the raw body.
+
+    With SRT or WebVTT subtitles in the field `captions`, and the format `srt` or `vtt`, the reply
+    is those subtitles with cues such as `[music]` added.
+    """
     settings = runtime.settings
     options = options_for(runtime.bundle.manifest, query.analysis_options(), query.format)
     limits = Limits(
         settings.max_upload_bytes, settings.max_upload_bytes, 1, settings.upload_timeout_s
     )
     # The file has no name on disk, so not even a crash can leave it behind.
-    with runtime.admit(request), tempfile.TemporaryFile() as file:
-        upload = Upload("file", limits, lambda _: nullcontext(file))
+    with runtime.admit(request), tempfile.TemporaryFile() as file, io.BytesIO() as subtitles:
+        beside = {"captions": (subtitles, MAX_BYTES)}
+        upload = Upload("file", limits, lambda _: nullcontext(file), beside=beside)
         await upload.receive(request, raw_allowed=True)
+        export = None
+        if name := upload.names_beside.get("captions"):
+            labels = [label for entry in runtime.bundle.manifest.models for label in entry.labels]
+            export = await in_own_thread(
+                lambda: Captions(subtitles, name, query.format, query.caption_text, labels).export
+            )
+        else:
+            refuse_without_captions(query.caption_text)
         file.flush()
         job = Job(display_name(query.name or upload.names[0]), options, settings.max_duration_s)
         analysis = await runtime.analyse(request, file, job)
-        return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format))
+        return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format, export))
 
 
 @router.get("/models", responses=documented(401))
