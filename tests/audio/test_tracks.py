@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from av.stream import Disposition
 
+import earmark
 from earmark.audio.file_source import FileSource
 from earmark.cutting.sound import open_sound
 from earmark.errors import InvalidOptionError
 from earmark.options import Options
-from support.media import RATE, decode, encode, pitch_hz, tone
+from support.media import RATE, decode, encode, pitch_hz, programme, tone
+from support.serving import segments_of
 
 NONE, DEFAULT, DESCRIPTION = Disposition(0), Disposition.default, Disposition.visual_impaired
 
@@ -91,3 +93,18 @@ def test_a_track_is_a_number_or_all(typed, meant):
     assert Options.checked(track=typed).track == meant
     with pytest.raises(InvalidOptionError, match=r"^track='both' is not valid\. [^.]* or all\.$"):
         Options.checked(track="both")
+
+
+@pytest.mark.slow
+def test_python_and_http_hear_a_microphone_on_the_second_track(server, tmp_path):
+    microphone = programme() * (np.arange(20 * RATE) < 9 * RATE)
+    content = encode(programme() - microphone, microphone, format="matroska", codec="flac")
+    (path := tmp_path / "screen.mkv").write_bytes(content)
+    assert "speech" not in {segment.label for segment in earmark.detect(path, model="tcn").segments}
+
+    found = earmark.detect(path, model="tcn", track="all")
+    assert [segment.label for segment in found.segments] == ["speech", "music"]
+    reply = server.detect(content, model="tcn", track="all").json()
+    assert segments_of(reply) == segments_of(found.model_dump())
+    cut = server.http.post("/v1/cut?keep=speech&track=all&format=wav", content=content)
+    assert len(decode(cut.content)[0]) / RATE == pytest.approx(6, abs=0.5)

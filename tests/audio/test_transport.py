@@ -114,7 +114,7 @@ def test_the_sound_is_followed_when_its_stream_changes_and_changes_back(first_s,
         decode(content, start=first_s + 4)[0], samples[(first_s + 4) * RATE :]
     )
     with open_sound(io.BytesIO(content), None) as sound:
-        assert sum(block.shape[1] for _, block in sound.blocks()) == len(samples)
+        assert sum(block.shape[1] for _, block in sound.blocks) == len(samples)
 
 
 @pytest.mark.parametrize(
