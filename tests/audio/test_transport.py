@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 
+import earmark
 from earmark.audio.file_source import FileSource
 from earmark.cutting.sound import open_sound
 from earmark.options import Options
@@ -156,3 +157,11 @@ def test_a_track_that_comes_later_is_no_damage():
     content += broadcast({257: tone(3, 300), 258: tone(3, 400)}, at_s=22)
     samples, warnings, _ = decode(content)
     assert (len(samples) / RATE, warnings) == (pytest.approx(15, abs=0.2), [])
+
+
+def test_a_stream_that_replaces_another_at_once_is_cut_as_the_same_track(tmp_path):
+    content = broadcast({257: tone(0.3)}) + broadcast({513: tone(5, 500)}, at_s=10.3)
+    (tmp_path / "a.ts").write_bytes(content)
+    (tmp_path / "a.txt").write_text("2\t4\tmusic\n")
+    earmark.cut(tmp_path / "a.ts", keep="music", segments=tmp_path / "a.txt", output_dir=tmp_path)
+    assert pitches(decode((tmp_path / "a-music.mp2").read_bytes())[0], 1) == [500]

@@ -40,9 +40,12 @@ _WAV_OPTIONS = {"max_size": "131072", "max_probe_packets": "1", "analyzeduration
 _PIPE_OPTIONS = {"analyzeduration": "300000", "max_probe_packets": "2"}
 
 
-def open_container(file: BinaryIO) -> InputContainer:
-    """Of a file with `Links`, this reads only the first for certain. `Track` reads them all."""
-    return open_input(*input_of(file, by_link=False))
+def open_container(file: BinaryIO, *, by_link: bool = False) -> InputContainer:
+    """Of a file with `Links`, this reads only the first for certain. `Track` reads them all.
+
+    `by_link` gives exactly the streams that a `Track` starts with, but may not be able to seek.
+    """
+    return open_input(*input_of(file, by_link=by_link))
 
 
 def input_of(file: BinaryIO, *, by_link: bool) -> tuple[Reader | Links, dict[str, str]]:

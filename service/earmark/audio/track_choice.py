@@ -24,7 +24,7 @@ def track_number(file: BinaryIO, track: TrackChoice | None) -> int:
     """The number that was asked for, or else that of the default track, also for `all`."""
     if isinstance(track, int):
         return track
-    with open_container(file) as container:
+    with open_container(file, by_link=True) as container:
         return default_track(container, file)
 
 

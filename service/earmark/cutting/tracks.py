@@ -50,7 +50,7 @@ class Tracks:
         self.main = track_number(file, options.track)
         with ExitStack() as opened:
             sounds = {self.main: opened.enter_context(open_sound(file, options.track))}
-            with open_container(file) as container:
+            with open_container(file, by_link=True) as container:
                 others = other_tracks(container, self.main)
                 unread = [n for n, s in enumerate(container.streams.audio) if not s.codec_context]
             for number in others:
