@@ -1,6 +1,7 @@
 """The options of an analysis, the same over HTTP, on the command line and in Python."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -23,6 +25,8 @@ from earmark.errors import InvalidOptionError
 MAX_SECONDS = 1e9
 # Five steps. Below it there is no weakest place to choose.
 _SHORTEST_LIMIT_S = 0.5
+SILENCE = "silence"
+SILENCE_RANGE_DB = 100  # the level under full scale at which its score reaches 1
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,23 @@ def _within(least: float, most: float, allowed: str) -> PlainValidator:
     return PlainValidator(check, json_schema_input_type=str)
 
 
+def _level_as_score(given: object) -> object:
+    """`silence:-40`, `silence:-40dB` and a bare `-40dB` are `silence:0.4`."""
+    text = str(given).replace("\N{MINUS SIGN}", "-")
+    level = re.fullmatch(
+        rf"\s*(?:({SILENCE})\s*:\s*)?-([0-9]{{1,3}}(?:\.[0-9]*)?)\s*(dB(?:FS)?)?\s*", text, re.I
+    )
+    if not (level and (level[1] or level[3])):
+        return given
+    if not 1 <= float(level[2]) <= SILENCE_RANGE_DB:
+        raise ValueError(f"Give a level from -1 to -{SILENCE_RANGE_DB} dB, such as silence:-40")
+    return PerLabel(SILENCE, float(level[2]) / SILENCE_RANGE_DB, text)
+
+
 _AS_TEXT = PlainSerializer(str, return_type=str)
-_Score = Annotated[PerLabel, _within(0, 1, "a number from 0 to 1"), _AS_TEXT]
+_Score = Annotated[
+    PerLabel, _within(0, 1, "a number from 0 to 1"), BeforeValidator(_level_as_score), _AS_TEXT
+]
 _Seconds = Annotated[PerLabel, _within(0, MAX_SECONDS, "seconds, from 0 up"), _AS_TEXT]
 _Limit = Annotated[
     PerLabel,
@@ -90,9 +109,10 @@ class Options(BaseModel):
     model: list[str] = []
     """Run only these models. Repeatable."""
     label: list[str] = []
-    """Keep only these labels. Repeatable."""
+    """Keep only these labels. `silence` comes only if it is named. Repeatable."""
     threshold: list[_Score] = []
-    """The score that counts as present, 0 to 1: `0.6` for all labels, or `laughter:0.3`."""
+    """The score that counts as present, 0 to 1: `0.6` for all labels, or `laughter:0.3`.
+    For silence, a level in decibels: `silence:-40`."""
     min_duration: list[_Seconds] = []
     """Drop segments shorter than this many seconds: `1`, or `music:5`."""
     min_gap: list[_Seconds] = []

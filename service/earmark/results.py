@@ -61,6 +61,8 @@ class AudioInfo(_Value):
     """When a broadcast WAV starts, in seconds after midnight on its recorder's clock."""
     drop_frame: bool | None = Field(None, exclude_if=_is_none)
     """Whether that recorder counted drop-frame timecode, if it says so."""
+    recorded_at: str | None = Field(None, max_length=40, exclude_if=_is_none)
+    """When the file says that it began, in ISO 8601. A broadcast WAV names no offset."""
 
 
 class Timing(_Value):

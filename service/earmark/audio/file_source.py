@@ -15,6 +15,7 @@ from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, FrameConverter
 from earmark.audio.mix import mixed
+from earmark.audio.recorded_at import creation_time_of, origination_of
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
 from earmark.audio.track_choice import other_tracks, other_tracks_notice
@@ -79,6 +80,7 @@ class FileSource(Source):
             )
 
     def _note_clock(self, track: Track) -> None:
+        self.recorded_at = creation_time_of(track.container)
         if track.video:
             self.frame_rate = frame_rate_of(track.video, self._file)
             self.timecode = timecode_of(track.container)
@@ -87,6 +89,7 @@ class FileSource(Source):
         start_s = (broadcast.time_reference or 0) / (track.decoder.sample_rate or math.inf)
         if 0 < start_s < MAX_TIME_REFERENCE_S:
             self.time_reference = round(start_s, 6)
+        self.recorded_at = origination_of(broadcast, self.time_reference) or self.recorded_at
         if (rate := broadcast.frame_rate) and 1 <= rate <= MAX_FRAME_RATE:
             self.frame_rate, self.drop_frame = round(rate, 3), broadcast.drop_frame
 

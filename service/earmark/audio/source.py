@@ -37,6 +37,7 @@ class Source(ABC):
         self.timecode: str | None = None
         self.time_reference: float | None = None
         self.drop_frame: bool | None = None
+        self.recorded_at: str | None = None
 
     def blocks(self) -> Iterator[Floats]:
         """Blocks of a few seconds of the range, 16 kHz mono. Memory does not grow with length."""
@@ -73,6 +74,7 @@ class Source(ABC):
             timecode=self.timecode,
             time_reference=self.time_reference,
             drop_frame=self.drop_frame,
+            recorded_at=self.recorded_at,
         )
 
     def notices(self) -> list[Notice]:

@@ -8,12 +8,12 @@ from earmark.audio.file_source import FileSource
 from earmark.clock import SAMPLE_RATE
 from earmark.cutting.options import CutOptions
 from earmark.detection.bundle import Manifest
-from earmark.detection.plan import find_name, overridden, plan_models, shapes_of
+from earmark.detection.plan import find_name, overridden, plan_models, shapes_of, with_silence
 from earmark.detection.segments import Rule
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, bridged, union, within
 from earmark.labels import Span
-from earmark.options import MAX_SECONDS, Options, PerLabel
+from earmark.options import MAX_SECONDS, SILENCE, Options, PerLabel
 from earmark.results import Analysis, AudioInfo, Notice
 
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ class Found:
 def detection_options(manifest: Manifest, options: CutOptions) -> Options:
     """For the best model that knows every label of the cut. Needs no audio."""
     given = _analysis_options(options)
-    named = {find_name("label", x, manifest.labels) for x in [*options.labels, *options.unless]}
+    known = with_silence(manifest.labels)
+    named = {find_name("label", x, known) for x in [*options.labels, *options.unless]}
+    named &= set(manifest.labels)
     plan = next((p for p in plan_models(manifest, given) if named <= set(p.rules)), None)
     if not plan:
         raise InvalidOptionError(
@@ -56,6 +58,9 @@ def segment_options(options: CutOptions, labels: Sequence[str]) -> Options:
     """The rules by which a model's scores for these labels become this cut's segments."""
     given = _analysis_options(options)
     changes: dict[str, object] = {}
+    named = {x.strip().casefold() for x in [*options.labels, *options.unless]}
+    if SILENCE in named:
+        labels = changes["label"] = with_silence(labels)
     if options.remove:  # not even a short word may go with the music
         changes["pad"] = _by_default(given.pad, options.unless, _EXCEPTION_PAD_S)
         changes["min_duration"] = _by_default(given.min_duration, options.unless, 0)

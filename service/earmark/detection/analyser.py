@@ -13,13 +13,14 @@ from earmark.audio.file_source import FileSource
 from earmark.audio.source import Source
 from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle, ModelEntry
-from earmark.detection.findings import FINGERPRINT, PEAKS, Findings, scores_name
+from earmark.detection.findings import FINGERPRINT, LEVELS, PEAKS, Findings, scores_name
 from earmark.detection.graph import Graph, load_graph
 from earmark.detection.live_graph import LiveGraph, load_live_graph
 from earmark.detection.peaks import PeakCollector
 from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
 from earmark.detection.plan import plan_models
 from earmark.detection.segments import in_order, thousandths, totals_of
+from earmark.detection.silence import LevelMeter
 from earmark.options import Options
 from earmark.results import (
     Analysis,
@@ -101,9 +102,12 @@ class Analyser:
         started = time.perf_counter()
         segments: list[list[Segment]] = [[] for _ in pipeline.runs]
         peaks = PeakCollector() if options.peaks else None
+        meter = LevelMeter()
         for block, last in pipeline.stopwatch.decoding(source.blocks()):
             if peaks:
                 peaks.push(block)
+            if keep:
+                meter.push(block, last=last)
             for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
                 own.extend(event for event in events if isinstance(event, Segment))
         found = report(
@@ -119,7 +123,8 @@ class Analyser:
         if not features.fingerprint:
             return found
         fingerprint = TimedArray(options.start, STEP_SECONDS, np.concatenate(features.fingerprint))
-        return Findings(found.analysis, {**found.arrays, FINGERPRINT: fingerprint})
+        levels = TimedArray(options.start, STEP_SECONDS, meter.take()[:, None])
+        return Findings(found.analysis, {**found.arrays, FINGERPRINT: fingerprint, LEVELS: levels})
 
 
 def report(
@@ -137,7 +142,7 @@ def report(
     arrays = {PEAKS: peaks.finish(options.start)} if peaks else {}
     for run in pipeline.runs if options.scores else ():
         entry = run.plan.entry
-        columns = [entry.labels.index(label) for label in run.plan.rules]
+        columns = [run.plan.columns.index(label) for label in run.plan.rules]
         values = thousandths(np.concatenate(run.scores)[:, columns]).astype(np.uint16)
         arrays[scores_name(entry.name)] = TimedArray(options.start, STEP_SECONDS, values)
     analysis = Analysis(

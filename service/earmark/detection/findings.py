@@ -10,6 +10,7 @@ from earmark.results import Analysis, ModelResult, Peaks, Scores
 
 PEAKS = "peaks"  # hundredths of the loudest sample
 FINGERPRINT = "fingerprint"
+LEVELS = "levels"  # half decibels under full scale
 
 
 def scores_name(model: str) -> str:

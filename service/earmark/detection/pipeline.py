@@ -11,6 +11,7 @@ from earmark.detection.graph import Graph
 from earmark.detection.live_graph import LiveGraph, LiveScorer, score_together
 from earmark.detection.plan import ModelPlan
 from earmark.detection.segments import Segmenter
+from earmark.detection.silence import LevelMeter, silence_scores
 from earmark.detection.stopwatch import Stopwatch
 from earmark.features.stream import STREAMS
 from earmark.features.windowed import Windowed
@@ -59,7 +60,8 @@ class ModelRun:
         entry = plan.entry
         self.plan = plan
         self.stopwatch = Stopwatch()
-        self.scores = [np.zeros((0, len(entry.labels)), np.float32)]
+        self.scores = [np.zeros((0, len(plan.columns)), np.float32)]
+        self.meter = LevelMeter() if plan.columns != entry.labels else None
         self._keep_scores = keep_scores
         self.scorer = (
             LiveScorer(graph, batch=batch_steps)
@@ -67,7 +69,7 @@ class ModelRun:
             else WindowScorer(graph, entry, self.stopwatch, batch=batch_steps)
         )
         self._segmenters = {
-            entry.labels.index(label): Segmenter(
+            plan.columns.index(label): Segmenter(
                 label, rule, shape=plan.shapes[label], start_s=start_s
             )
             for label, rule in plan.rules.items()
@@ -75,7 +77,10 @@ class ModelRun:
 
     def events(self, duration_s: float | None) -> list[Opened | Segment]:
         """The last call gives the audio's duration."""
-        return self.segment(self.scorer.take(), duration_s)
+        scores = self.scorer.take()
+        if self.meter and scores is not None:
+            scores = np.column_stack([scores, silence_scores(self.meter.take(len(scores)))])
+        return self.segment(scores, duration_s)
 
     def segment(self, scores: Floats | None, duration_s: float | None) -> list[Opened | Segment]:
         if scores is None:
@@ -137,8 +142,11 @@ def push_together(
             for run in pipeline.runs:
                 if run.plan.entry.features_version == version:
                     run.scorer.add(features[run.plan.entry.features], last=last)
-    for pipeline, samples, _ in pushes:
+    for pipeline, samples, last in pushes:
         pipeline.samples += len(samples)
+        for run in pipeline.runs:
+            if run.meter:
+                run.meter.push(samples, last=last)
     scorers = (run.scorer for pipeline, _, _ in pushes for run in pipeline.runs)
     score_together(scorer for scorer in scorers if isinstance(scorer, LiveScorer))
     return [

@@ -1,13 +1,14 @@
 """Checks options against a bundle, and settles which models run under which rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from earmark.detection.bundle import Manifest, ModelEntry
 from earmark.detection.segments import Rule
 from earmark.detection.shaper import Shape
+from earmark.detection.silence import SILENCE_RULE, LevelRule
 from earmark.errors import InvalidOptionError
-from earmark.options import Options, PerLabel
+from earmark.options import SILENCE, Options, PerLabel
 from earmark.results import Analysis
 
 
@@ -16,6 +17,17 @@ class ModelPlan:
     entry: ModelEntry
     rules: dict[str, Rule]  # of the labels to report
     shapes: dict[str, Shape]
+
+    @property
+    def columns(self) -> list[str]:
+        """The labels of a run's scores: the model's, and then silence if that is wanted."""
+        return list(dict.fromkeys([*self.entry.labels, *self.rules]))
+
+
+def with_silence(labels: Iterable[str]) -> list[str]:
+    """All that can be asked for. A bundle's own label of that name takes the level's place."""
+    labels = list(labels)
+    return labels if SILENCE in map(str.casefold, labels) else [*labels, SILENCE]
 
 
 def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
@@ -27,12 +39,14 @@ def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
     known = [entry.name for entry in manifest.models]
     names = {find_name("model", name, known) for name in options.model}
     entries = [entry for entry in manifest.models if entry.name in (names or known)]
-    labels = [x for x in manifest.labels if any(x in entry.labels for entry in entries)]
-    wanted = {find_name("label", label, labels) for label in options.label} or set(labels)
+    learnt = [x for x in manifest.labels if any(x in entry.labels for entry in entries)]
+    labels = with_silence(learnt)
+    wanted = {find_name("label", label, labels) for label in options.label} or set(learnt)
     shapes = shapes_of(labels, options)
     plans = []
     for entry in entries:
         rules = {label: entry.rules[label] for label in entry.labels if label in wanted}
+        rules |= dict.fromkeys(wanted.difference(learnt), SILENCE_RULE)
         if names and not rules:
             raise InvalidOptionError(
                 f"The model {entry.name} has none of those labels. "
@@ -48,8 +62,12 @@ def overridden(
 ) -> dict[str, Rule]:
     """The rules with the options' values. These may name `labels`, or else the rules' own."""
     labels = labels or list(rules)
+    thresholds = _by_label(options.threshold, labels)
+    if len(rules) > 1 and isinstance(rules.get(SILENCE), LevelRule):
+        thresholds.pop(SILENCE, None)
+        thresholds |= _by_label([own for own in options.threshold if own.label], labels)
     overrides = {
-        "threshold": _by_label(options.threshold, labels),
+        "threshold": thresholds,
         "min_duration": _by_label(options.min_duration, labels),
         "min_gap": _by_label(options.min_gap, labels),
     }
