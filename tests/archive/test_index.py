@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
 import earmark
 from earmark.archive.index.indexer import Indexer
@@ -18,6 +19,7 @@ from earmark.options import Options
 from earmark.processes.pool import ProcessPool
 from earmark.settings import NO_KEY
 from earmark.sources.origins import identify
+from earmark.store.tables import arrays, contents, recordings
 from support.archives import CLAPPING, eager_bundle, sound, spans, write
 from support.media import LABELS, programme, wav
 from support.serving import need
@@ -339,3 +341,27 @@ def test_a_batchs_result_is_kept_once_and_an_index_restores_the_standard_rules(c
     assert collection.spans("a.wav") == [("music", 0, 4)]
     assert collection.index() == {"analysed again": 1}
     assert [r.source for r in collection.recordings().values()] == [str(path), None]
+
+
+def test_files_of_one_name_gain_their_folders_also_when_indexed_apart(collection):
+    collection.add({"2023/show.wav": 0, "2024/show.wav": 1, "2024/gala.wav": 2})
+    for year in ("2023", "2024"):
+        collection.index(collection / year)
+    assert list(collection.recordings()) == ["2023/show.wav", "2024/show.wav", "gala.wav"]
+    assert collection.index(collection / "2023") == {"unchanged": 1}
+    assert collection.analysis("2023/show.wav").audio.name == "2023/show.wav"
+
+
+def test_a_range_of_a_long_recording_is_read_from_its_own_chunk(collection):
+    collection.add({"long.wav": sound(0, 620)}).index()
+    whole = collection.analysis("long.wav", scores=True)
+    with collection.tenant.writing() as connection:
+        own = sa.select(contents.c.analysis).join(recordings).where(collection.tenant.owned)
+        first_chunks = arrays.c.analysis.in_(own), arrays.c.start == 0
+        connection.execute(arrays.update().where(*first_chunks), {"data": b"unreadable"})
+    part = collection.analysis("long.wav", start=604.8, end=614.4, scores=True, peaks=True)
+    scores = part.results[0].scores
+    assert (scores.start, part.audio.duration, len(part.peaks.values)) == (604.8, 9.6, 600)
+    assert scores.values["music"] == whole.results[0].scores.values["music"][6300:6400]
+    assert part.segments
+    assert all(604.8 <= s.start < s.end <= 614.4 for s in part.segments)

@@ -12,6 +12,7 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from earmark.archive.tenant import Tenant
+from earmark.cli.commands.corrections import corrections
 from earmark.cli.commands.export import export
 from earmark.cli.commands.forget import forget
 from earmark.cli.commands.report import report
@@ -210,3 +211,30 @@ def test_a_bucket_is_indexed_followed_and_pruned_like_a_folder(collection, tmp_p
             collection.index("s3://missing/radio", pruning=True)
         bucket.delete(["radio/moved.wav"])
         assert index() == {"out of reach": 1}
+
+
+def test_corrections_are_listed_exported_restored_and_forgotten(collection, tmp_path):
+    collection.add({"a.wav": 0, "b.wav": 7}).index()
+    collection.correct("a.wav")
+    collection.correct("a.wav", [("laughter", 1, 2)])
+    header, newer, older = map(
+        str.split, run(corrections, collection / "a.wav").stdout.splitlines()
+    )
+    assert (header[0], newer[3:5], older[3:5]) == (
+        "revision",
+        ["corrected", "yes"],
+        ["corrected", "no"],
+    )
+    assert "applause" in run(corrections, "--export", older[0], "--format", "csv").stdout
+    run(corrections, "--restore", older[0])
+    assert collection.spans("a.wav") == CLAPPING
+    (collection / "a.wav").unlink()
+    collection.index(pruning=True)
+    detached = json.loads(run(corrections, "--detached", "--format", "json").stdout)
+    assert (detached["name"], detached["segments"][0]["label"]) == ("a.wav", "applause")
+    run(corrections, "--detached", "--format", "audacity", "--output-dir", tmp_path / "out")
+    assert "applause" in (tmp_path / "out" / f"a-{detached['id']}.txt").read_text()
+    with pytest.raises(EarmarkError, match="--force"):
+        run(forget, detached["recording"][:12])
+    run(forget, detached["recording"][:12], "--force")
+    assert "Nothing has been corrected" in run(corrections).stderr

@@ -156,9 +156,9 @@ class Revision(_Schema):
 
     id: str
     recording: str
-    """The id of the recording on which it was saved, which may be gone."""
+    """The id of the recording that has it or last had it, which may be gone."""
     name: str
-    """That recording's name at the time. Empty for what Earmark 0.2 had set aside."""
+    """The name under which it was saved. Empty for what Earmark 0.2 had set aside."""
     saved_at: datetime | None
     """Null for what Earmark 0.2 saved."""
     kind: RevisionKind

@@ -1,6 +1,7 @@
 import io
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import numpy as np
@@ -11,7 +12,7 @@ from earmark.exports import Format
 from earmark.settings import NO_KEY, owner_of_key
 from earmark.store.database import open_database
 from support.archives import CLAPPING, Collection, sound, write
-from support.media import RATE
+from support.media import RATE, tone, wav
 from support.serving import Server, assert_problem
 
 CLAP = {"label": "applause", "start": 0.5, "end": 2.5}
@@ -156,3 +157,49 @@ def test_a_kept_upload_outlives_its_batch_and_has_no_audio(keyed, collection):
     assert keyed.http.get(url).json()["recording"]["source"] is None
     assert keyed.http.get("/v1/report?by=folder").json()["rows"][0]["group"] == "(uploads)"
     assert_problem(keyed.http.get(f"{url}/audio"), 409, "source_unavailable", "uploaded")
+
+
+def test_revisions_are_listed_exported_and_restored(keyed, collection, url):
+    get = keyed.http.get
+    put(keyed, url, "*")
+    own = get(f"{url}?corrections=false").json()["results"][0]["segments"]
+    etag = put(keyed, url, "*", own).headers["etag"]
+    reverted, first = get(f"{url}/corrections").json()["revisions"]
+    assert (reverted["kind"], first["totals"]["applause"]) == ("reverted", 2)
+    assert get(f"/v1/corrections/{first['id']}?format=audacity").text.split()[2:] == ["applause"]
+    restore = partial(keyed.http.post, f"{url}/restore", json={"revision": first["id"]})
+    assert_problem(restore(), 428, "precondition_required")
+    assert spans(restore(headers={"If-Match": etag})) == CLAPPING
+    assert_problem(restore(headers={"If-Match": etag}), 412, "stale")
+    collection.add({"talk.wav": wav(tone(3))}).index()
+    (detached,) = get("/v1/corrections?detached=true").json()["revisions"]
+    assert (detached["set_aside"], len(detached["segments"])) == ([[0, 40]], 1)
+    for route in (f"{url}/corrections", f"/v1/corrections/{first['id']}"):
+        assert_problem(get(route, headers={"X-API-Key": "theirs"}), 404, "not_found")
+    assert_problem(get("/v1/recordings/talk.wav"), 404, "not_found")
+
+
+def test_a_kept_batch_tells_of_corrections_that_it_sets_aside(keyed, collection, url):
+    put(keyed, url, "*")
+    write(collection / "talk.wav", wav(tone(3)))
+    twin = keyed.submit([("twin.wav", sound(0, 40))], keep=True, model="tcn", wait=60).json()
+    body = {"sources": [str(collection / "talk.wav")]}
+    batch = keyed.http.post("/v1/batches?keep=true&model=tcn&wait=60", json=body).json()
+    item = keyed.http.get(f"/v1/batches/{batch['id']}/items/0").json()
+    assert [notice["code"] for notice in item["warnings"]] == ["corrections_set_aside"]
+    assert twin["items"][0]["recording"]
+    collection.index()
+    assert collection.corrected() == []
+    collection.add({"back.wav": sound(0, 40)}).index()
+    assert collection.corrected() == ["back.wav"]
+
+
+def test_audio_that_a_batch_added_plays_only_while_its_root_is_listed(keyed, collection):
+    body = {"sources": [str(write(collection / "a.wav", 0))]}
+    batch = keyed.http.post("/v1/batches?keep=true&model=tcn&wait=60", json=body).json()
+    url = f"/v1/recordings/{batch['items'][0]['recording']}/audio"
+    assert keyed.http.get(url).is_success
+    with Server(keyed.folder, key="ours", api_keys="ours", batch_concurrency=0) as narrower:
+        assert_problem(narrower.http.get(url), 409, "source_unavailable", "EARMARK_SOURCES")
+        collection.index()
+        assert narrower.http.get(url).is_success

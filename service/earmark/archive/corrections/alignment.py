@@ -29,9 +29,9 @@ Arrays = Mapping[str, TimedArray]
 _PROBE, _FIRST_PROBES, _MOST_COMPARISONS = 40, 8, 60_000_000
 _LEAST_CORRELATION = 0.6
 _WINDOW = 15
-_RANGE_DB, _MASKED_DB, _STEEPEST_DB = 60, 30, 4
+_RANGE_DB, _MASKED_DB, _STEEPEST_DB = 70, 30, 4
 _MOST_GAIN_DB, _MOST_DRIFT_DB, _MOST_TILT_DB = 40, 20, 8
-_CLOSE_DB, _APART_DB, _NOISE_DB = 1.0, 2.5, 0.35
+_CLOSE_DB, _APART_DB, _NOISE_DB = 1.3, 2.5, 0.35
 # The power of the difference of two sounds' slopes, against their own: 1 if they are unrelated.
 _SAME_SHARE, _OTHER_SHARE = 0.2, 0.5
 _BLUR = 2  # how far smoothing spreads an edit
@@ -110,8 +110,9 @@ class _Sound:
             peaks = np.maximum.reduceat(array.values, firsts.astype(int)).astype(np.float32)
             levels = 20 * np.log10(np.maximum(peaks, 4))  # lower ones are too coarse
         floor = float(np.percentile(levels.max(axis=1), 99)) - _RANGE_DB
-        padded = np.pad(_masked(levels, floor), ((1, 1), (0, 0)), "edge")
-        smooth = np.asarray((padded[:-2] + 2 * padded[1:-1] + padded[2:]) / 4, np.float32)
+        # As power, so that a click weighs the same wherever it falls among the steps.
+        power = 10 ** np.pad(_masked(levels, floor) / 10, ((1, 1), (0, 0)), "edge")
+        smooth = np.asarray(10 * np.log10(power[:-2] + 2 * power[1:-1] + power[2:]) - 6, np.float32)
         return cls(array.start, floor, smooth, _slopes(smooth))
 
     def __len__(self) -> int:
@@ -220,16 +221,28 @@ def _runs(sound: _Sound, other: _Sound, shift: int, steps: tuple[int, int]) -> l
     difference = _windowed(((slopes - their_slopes) ** 2).mean(axis=1))
     alike = (difference < _OTHER_SHARE * power + _NOISE_DB**2) & (distance < _APART_DB)
     telling = (difference < _SAME_SHARE * power) & (power > 4 * _NOISE_DB**2)
-    close = alike | (distance < _CLOSE_DB / 2)
+    close = distance < _CLOSE_DB
+    close[1:-1] |= close[:-2] & close[2:]
     # One band says little, so it takes longer to be sure.
     enough = _WINDOW * (1 if own.shape[1] > 1 else 3)
     spans = bridged(runs_of(alike), _BLUR + 1)
     runs = []
     for a, b in ((int(a), int(b)) for a, b in spans):
         # Steady sound proves nothing by itself, unless it is all that both recordings hold.
-        if telling[a:b].sum() >= enough or b - a + 2 * _BLUR >= max(len(sound), len(other)):
-            a -= _leading(close[max(0, a - _WINDOW // 2) : a][::-1])
-            b += _leading(close[b : b + _WINDOW // 2])
+        if b - a + 2 * _BLUR >= max(len(sound), len(other)):
+            return [_Run(first, end, shift)]
+        if len(told := a + np.flatnonzero(telling[a:b])) >= enough:
+            # A window tells of its middle only, so the edges are found step by step.
+            inner, outer = (
+                told[[_WINDOW // 2, -1 - _WINDOW // 2]],
+                (max(0, a - _WINDOW // 2), b + _WINDOW // 2),
+            )
+            a = 0 if a <= _BLUR else inner[0] - _leading(close[outer[0] : inner[0]][::-1])
+            b = (
+                len(own)
+                if b >= len(own) - _BLUR
+                else inner[1] + _leading(close[inner[1] : outer[1]])
+            )
             runs.append((0 if a <= _BLUR else a, len(own) if b >= len(own) - _BLUR else b))
     return [_Run(first + int(a), first + int(b), shift) for a, b in bridged(runs, _BLUR + 1)]
 

@@ -66,7 +66,8 @@ class _Checked:
         start, end = extent_of(audio)
         spans = [(s.start, s.end, s.label) for s in clipped(corrections.segments, (start, end))]
         whole = stored.part.end is None or end < stored.part.end
-        return cls(spans, corrections.seen, start, end, whole, stored.row.content_hash)
+        seen = {label: corrections.seen.get(label, []) for label in stored.recording.totals}
+        return cls(spans, seen, start, end, whole, stored.row.content_hash)
 
     def rows(self, all_labels: Sequence[str]) -> Iterator[tuple[str | float, ...]]:
         if not self.spans:

@@ -150,10 +150,11 @@ def listed(
 
 def _shown(row: _Row, own: Sequence[pieces.Piece], with_segments: bool) -> Revision:
     waiting = union(piece.span for piece in own if piece.offset is None and not piece.spare)
+    homes = sorted((p for p in own if not p.spare), key=lambda p: p.offset is not None)
     saved = Corrections.unpacked(row.document).segments if with_segments else []
     return Revision(
         id=row.id,
-        recording=row.recording_id,
+        recording=next((p.home for p in homes), row.recording_id),
         name=row.name,
         saved_at=row.saved_at and datetime.fromtimestamp(round(row.saved_at), UTC),
         kind=row.kind,
@@ -203,12 +204,14 @@ def missed_by(tenant: Tenant, recording_ids: Iterable[str]) -> list[tuple[str, f
 
 def gone_recording(tenant: Tenant, text: str) -> str | None:
     """The id of a recording that has left only revisions, by that id's start or its name."""
+    home = sa.func.coalesce(tables.pieces.c.home, revisions.c.recording_id)
     named = revisions.c.name == display_name(text)
     if re.fullmatch("[0-9a-f]{8,32}", text):
-        named |= revisions.c.recording_id.startswith(text)
-    query = sa.select(revisions.c.recording_id).where(revisions.c.owner == tenant.owner, named)
+        named |= home.startswith(text)
+    needed = (tables.pieces.c.revision == revisions.c.number) & ~tables.pieces.c.spare
+    query = sa.select(home).select_from(revisions.outerjoin(tables.pieces, needed))
     with tenant.reading() as connection:
-        found = set(connection.scalars(query))
+        found = set(connection.scalars(query.where(revisions.c.owner == tenant.owner, named)))
         found -= pieces.existing(connection, found)
     return found.pop() if len(found) == 1 else None
 
