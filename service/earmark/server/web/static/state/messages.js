@@ -11,6 +11,7 @@ const REMEDIES = {
   too_large: "Send less at a time, or ask whoever runs this service for a higher limit.",
   too_long: "Split the recording, or ask whoever runs this service for a higher limit.",
   invalid_option: "Change what you chose, and try again.",
+  nothing_matches: "Choose another label, or correct the segments first.",
   other_tracks: "This page analyses only that track. The earmark command can choose another, or mix them all.",
 };
 
