@@ -27,7 +27,9 @@ export async function checkReadable(file) {
 
 export class LostFileError extends Error {}
 
-const filesIn = (body) => (body instanceof FormData ? [...body.values()] : [body]).filter((part) => part instanceof File);
+async function checkFilesIn(body) {
+  for (const part of body instanceof FormData ? body.values() : [body]) if (part instanceof File) await checkReadable(part);
+}
 
 let askForKey;
 
@@ -59,9 +61,10 @@ export function send(method, path, key, { body, json, headers = {}, onProgress, 
 
 export async function request(method, path, options) {
   const { key } = state;
+  // Given a file that it cannot read, Firefox waits for ever, and Chromium reports a fault of the network.
+  await checkFilesIn(options?.body);
   const xhr = await send(method, path, key, options).catch(async (error) => {
-    // To the browser, a file that it cannot read is a fault of the network.
-    if (!options?.signal?.aborted) for (const file of filesIn(options?.body)) await checkReadable(file);
+    if (!options?.signal?.aborted) await checkFilesIn(options?.body);
     throw error;
   });
   if (xhr.status < 400) return xhr;

@@ -1,7 +1,7 @@
 // Playing the recording on show, or a segment that a search has found.
 // The playhead still moves when there is nothing to hear.
 
-import { recordingPath } from "../api.js";
+import { checkReadable, recordingPath } from "../api.js";
 import { playStretch } from "../sound/player.js";
 import { archiveSource, fileSource } from "../sound/sources.js";
 import { shownRecording, state, update, watch } from "../state/store.js";
@@ -40,6 +40,9 @@ function start(sourceFor, from, to, onTime, segment = null) {
   };
   run("play", async (signal) => {
     try {
+      setStatus("loading");
+      if (recording.copy) await checkReadable(recording.copy.file);
+      signal.throwIfAborted();
       await playStretch(sourceFor(signal), from, to, {
         signal,
         onWait: () => setStatus("loading"),
