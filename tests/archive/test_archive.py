@@ -66,6 +66,8 @@ def test_own_labels_are_dropped_only_by_naming_a_bundle(archive, tmp_path, monke
     summary = archive.index(tmp_path / "in")
     assert counts(summary) == {"left with their own labels": 1}
     assert "(jingle)" in summary.remarks[0]
+    (tmp_path / "in").rename(tmp_path / "moved")
+    assert counts(archive.index(tmp_path / "moved")) == {"moved": 1}
     assert archive.search(min={"jingle": 1})
 
 

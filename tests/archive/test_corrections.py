@@ -106,6 +106,26 @@ def test_muted_sound_loses_its_corrections_until_it_is_back(show, tmp_path):
     assert detached(show) == []
 
 
+@on_sqlite
+def test_the_original_of_an_edited_file_gets_all_its_corrections_or_none(show):
+    original = (show / "show.wav").read_bytes()
+    show.add({"show.wav": wav(tape(1, 2, 3, 4)[RATE // 5 :])}).index()
+    show.add({"backup.wav": original}).index()
+    assert show.corrected() == ["show.wav"]
+    show.add({"show.wav": wav(tape(1, 0, 3, 4))}).index()
+    assert marked(show, "backup.wav") == marks(1, 2, 3, 4)
+    assert marked(show, "show.wav") == marks(1, 0, 3, 4)
+
+
+@pytest.mark.parametrize("seconds", [0.05, 0.3, 1])
+@on_sqlite
+def test_a_recording_of_a_moment_can_be_corrected_and_replaced(collection, seconds):
+    collection.add({"a.wav": wav(tape(1)[RATE:][: round(seconds * RATE)]), "b.wav": 0}).index()
+    collection.correct("a.wav", [("bell", 0, seconds)])
+    collection.add({"a.wav": wav(tape(2, 3))}).index()
+    assert (collection.corrected(), detached(collection)) == ([], [("bell", 0, seconds)])
+
+
 def test_a_logger_that_starts_its_file_anew_leaves_the_corrections_with_the_old_sound(show):
     show.add({"13h.wav": wav(tape(1, 2, 3, 4, 5)), "show.wav": wav(tape(6, 7))}).index()
     assert (show.corrected(), marked(show, "13h.wav")) == (["13h.wav"], marks(1, 2, 3, 4))

@@ -3,7 +3,6 @@
 import json
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,7 +16,7 @@ from earmark.store.encoding import pack_json, pack_segments, segment_table
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, recordings
 
-Row = sa.Row[*tuple[Any, ...]]
+Row = pieces.Row
 MUSIC, SPEECH = "music", "speech"
 
 # A `Row` is one of these.

@@ -20,42 +20,33 @@ from earmark.store.analyses import read_arrays
 from earmark.store.tables import contents, recordings, revisions
 
 _PIECE = tables.pieces.c
+_HOME_IS_GONE = ~sa.exists().where(recordings.c.id == _PIECE.home)
 
 
 def reclaim(connection: sa.Connection, owner: str, subjects: Mapping[str, str]) -> list[str]:
     """Files that are back get what waits for their very content. Both are by the recording's id."""
-    query = sa.select(revisions.c.subject, _PIECE.revision, _PIECE.home).join_from(
-        revisions, tables.pieces
-    )
+    query = sa.select(revisions.c.subject, _PIECE.home).join_from(revisions, tables.pieces)
     query = query.where(revisions.c.subject.in_(subjects.values()), pieces.SET_ASIDE)
-    waiting = defaultdict(set)
-    for subject, revision, home in connection.execute(query):
-        waiting[subject].add((revision, home))
-    takers: dict[str, None] = {}
+    query = query.where(~_PIECE.spare | _HOME_IS_GONE).order_by(_PIECE.revision.desc())
+    homes: dict[str, dict[str, None]] = defaultdict(dict)
+    for subject, home in connection.execute(query):
+        homes[subject][home] = None
+    takers = []
     for heir, subject in subjects.items():
-        if not (own := waiting.pop(subject, None)):
+        if not (own := homes.pop(subject, None)):
             continue
         row = connection.execute(changes.ROWS.where(recordings.c.id == heir)).one()
-        sound = read_arrays(connection, row.analysis, ARRAYS)
-        family = pieces.family_of(
-            connection, heir
-        )  # what it had from these, a person may have undone
-        for revision, home in sorted(own, reverse=True):
-            matches = pieces.matches_of(connection, revision, sound, subject)
-            if home not in family and pieces.pass_on(connection, revision, matches, home, heir):
-                _drop_if_gone(connection, revision, home)
-                # What Earmark 0.2 had set aside learns its owner, its name and its sound here.
-                bare = revisions.c.number == revision, revisions.c.analysis.is_(None)
-                learnt = {"owner": owner, "name": row.name, "analysis": row.analysis}
-                connection.execute(revisions.update().where(*bare), learnt)
-                takers[heir] = None
-    return list(takers)
-
-
-def _drop_if_gone(connection: sa.Connection, revision: int, home: str) -> None:
-    """The file has returned, so its earlier recording has nothing more to wait for."""
-    if not pieces.existing(connection, [home]):
-        connection.execute(tables.pieces.delete().where(*_of(revision, home), _PIECE.spare))
+        # What it has had from these, a person may since have undone.
+        family = pieces.family_of(connection, heir)
+        if givers := [x for x in own if x not in family and pieces.pass_on(connection, x, row)]:
+            done = _PIECE.home.in_(givers), _PIECE.spare, _HOME_IS_GONE
+            connection.execute(tables.pieces.delete().where(*done))
+            # What Earmark 0.2 had set aside learns its owner, its name and its sound here.
+            bare = revisions.c.subject == subject, revisions.c.analysis.is_(None)
+            learnt = {"owner": owner, "name": row.name, "analysis": row.analysis}
+            connection.execute(revisions.update().where(*bare), learnt)
+            takers.append(heir)
+    return takers
 
 
 class _Loose(NamedTuple):
@@ -86,7 +77,7 @@ def settle(tenant: Tenant, gone: Collection[str] = ()) -> list[str]:
             if (
                 any(within(wanted, match[:2]) for match in matches)
                 and connection.scalar(sa.exists().where(*same).select())
-                and pieces.pass_on(connection, revision, matches, home, heir.id, lying=home in gone)
+                and pieces.pass_on(connection, home, heir, gone=home in gone)
             ):
                 changes.refresh(connection, heir.id)
                 names[heir.name] = None
@@ -137,10 +128,15 @@ def _kin(
             return pieces.sound_of(connection, revision)
 
     for row in rows:
-        with tenant.reading() as connection:
-            sound = read_arrays(connection, row.analysis, ARRAYS)
-        for own, compared in loose.items():
-            due = row.analysis > compared or (row.twin and row.subject == own.subject)
-            comparable = due and row.part == own.part and row.id != own.home and sound
-            if comparable and (first := sound_of(own.revision)) and (fit := kinship(first, sound)):
-                yield own, row, fit
+        due = [
+            own
+            for own, compared in loose.items()
+            if row.analysis > compared or (row.twin and row.subject == own.subject)
+            if row.part == own.part and row.id != own.home and sound_of(own.revision)
+        ]
+        if due:
+            with tenant.reading() as connection:
+                sound = read_arrays(connection, row.analysis, ARRAYS)
+            for own in due if sound else ():  # it may have been replaced this moment
+                if matches := kinship(sound_of(own.revision), sound):
+                    yield own, row, matches

@@ -10,7 +10,7 @@ import math
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -23,6 +23,8 @@ from earmark.store.tables import ancestors, pieces, recordings, revisions
 
 # Less than this, such as a trimmed edge, is not worth a word or a search.
 _SLIVER_S = 0.5
+
+Row = sa.Row[*tuple[Any, ...]]  # a recording's, with its analysis and subject
 
 SET_ASIDE = pieces.c.offset.is_(None)
 # What a person would miss.
@@ -100,19 +102,20 @@ def matches_of(
     return [Match(0, math.inf, 0)] if connection.scalar(sa.exists().where(*same).select()) else []
 
 
+def _matches(
+    connection: sa.Connection, own: Sequence[Piece], sound: Arrays, subject: str
+) -> dict[int, list[Match]]:
+    """By revision."""
+    offsets: dict[int, list[float]] = {piece.revision: [] for piece in own}
+    for piece in own:
+        offsets[piece.revision] += [] if piece.offset is None else [piece.offset]
+    return {x: matches_of(connection, x, sound, subject, likely) for x, likely in offsets.items()}
+
+
 def follow(connection: sa.Connection, home: str, sound: Arrays, subject: str) -> bool:
     """Lay a recording's pieces on its new sound. True if that has set some aside."""
     own = sorted(at_home(connection, home), key=lambda piece: piece.offset is None)
-    matches = {
-        revision: matches_of(
-            connection,
-            revision,
-            sound,
-            subject,
-            [p.offset for p in own if p.revision == revision and p.offset is not None],
-        )
-        for revision in {piece.revision for piece in own}
-    }
+    matches = _matches(connection, own, sound, subject)
     result: list[Piece] = []
     taken: list[Interval] = []
     lost = False
@@ -144,32 +147,29 @@ def split(
     return fitting, [piece._replace(start=start, end=end) for start, end in rest]
 
 
-def pass_on(
-    connection: sa.Connection,
-    revision: int,
-    matches: Sequence[Match],
-    home: str,
-    heir: str,
-    *,
-    lying: bool = False,
-) -> bool:
-    """Copy a home's pieces that are set aside to where another recording has their sound.
+def pass_on(connection: sa.Connection, home: str, heir: Row, *, gone: bool = False) -> bool:
+    """Copy a home's pieces to where another recording has their sound and no corrections.
 
-    The home keeps them as spares, in case their sound returns to it. `lying` also copies those
-    that are not set aside.
+    Those that were set aside, or whose file is `gone`, stay as spares in case their sound returns.
     """
-    heirs, left, given = at_home(connection, heir), list[Piece](), list[Piece]()
+    own, heirs = at_home(connection, home), at_home(connection, heir.id)
+    matches = _matches(
+        connection, own, read_arrays(connection, heir.analysis, ARRAYS), heir.subject
+    )
     taken = union((p.start + p.offset, p.end + p.offset) for p in heirs if p.offset is not None)
-    for piece in at_home(connection, home):
-        loose = piece.revision == revision and (lying or piece.offset is None)
-        fitting, rest = split(piece, matches if loose else (), taken)
+    left, given = list[Piece](), list[Piece]()
+    for piece in own:
+        fitting, rest = split(piece, matches[piece.revision], taken)
         given += [p._replace(spare=False) for p in fitting]
-        left += [p._replace(offset=piece.offset, spare=True) for p in fitting]
-        left += [p._replace(spare=p.spare or _is_sliver(p, fitting)) for p in rest]
+        if piece.offset is None or gone:
+            left += [p._replace(offset=piece.offset, spare=True) for p in fitting]
+            left += [p._replace(spare=p.spare or _is_sliver(p, fitting)) for p in rest]
+        else:
+            left.append(piece)
     if given:
         write(connection, home, left)
-        write(connection, heir, heirs + given)
-        inherit(connection, heir, home)
+        write(connection, heir.id, heirs + given)
+        inherit(connection, heir.id, home)
     return bool(given)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -39,6 +40,9 @@ from earmark.store.tables import analyses, contents, recordings, rejects
 # Results are stored together, this often. A kill loses at most that much finished work.
 _COMMIT_EVERY_S = 0.5
 _MOST_PER_COMMIT = 200
+_ANALYSES = sa.select(analyses, recordings.c.standard).select_from(
+    analyses.join(contents).join(recordings)
+)
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,19 @@ class Done:
 
 class Indexer:
     def __init__(
-        self, tenant: Tenant, survey: Survey, pool: ProcessPool, *, max_duration_s: float
+        self,
+        tenant: Tenant,
+        survey: Survey,
+        pool: ProcessPool,
+        *,
+        max_duration_s: float,
+        drops_labels: bool,
     ) -> None:
         self._tenant = tenant
         self._survey = survey
         self._pool = pool
         self._max_duration_s = max_duration_s
+        self._drops_labels = drops_labels
         best = pool.bundle.manifest.models[0].name
         self._options = Options.checked(model=[best], track=survey.track or None)
         self._disks = Disks()
@@ -71,9 +82,7 @@ class Indexer:
             hashes = sa.select(recordings.c.content_hash).where(tenant.owned)
             self._hashes = set(connection.scalars(hashes))
         self._analysis_of_twin = (
-            sa.select(analyses)
-            .select_from(analyses.join(contents).join(recordings))
-            .where(recordings.c.content_hash == sa.bindparam("content_hash"), tenant.owned)
+            _ANALYSES.where(recordings.c.content_hash == sa.bindparam("content_hash"), tenant.owned)
             .where(recordings.c.bundle == pool.bundle.id, recordings.c.standard)
             .where(recordings.c.part == WHOLE, recordings.c.track == survey.track)
             .limit(1)
@@ -119,7 +128,10 @@ class Indexer:
             with open_file(path) as file:
                 stamp, origin = stamp_of(file), origin_of(file, location, listed, self._disks)
             familiar = origin.content_hash in self._hashes
+            moved_from = self._moves.claim(origin) if familiar else None
             stored = self._stored_analysis(origin.content_hash) if familiar else None
+            if moved_from and not self._drops_labels:
+                stored = self._with_own_labels(moved_from) or stored
             result = stored or self._analyse(path, name)
             with open_file(path) as file:
                 if stamp_of(file) != stamp:  # the analysis may be of other content than the hash
@@ -127,19 +139,30 @@ class Indexer:
                         "It changed while it was read. Index it again once it has been written."
                     )
         self._hashes.add(origin.content_hash)
-        moved_from = self._moves.claim(origin) if familiar else None
         return Entry(
             self._tenant.owner, name, WHOLE, origin, result, moved_from, self._survey.track
         )
 
     def _stored_analysis(self, content_hash: str) -> Result | None:
         """A file that was only moved, copied or touched needs no second analysis."""
+        return self._read(self._analysis_of_twin, content_hash=content_hash)
+
+    def _with_own_labels(self, identity: str) -> Result | None:
+        """A file that has left the folder for which its bundle was named keeps its labels."""
+        own = recordings.c.identity == identity, recordings.c.bundle != self._pool.bundle.id
+        result, known = self._read(_ANALYSES.where(*own)), set(self._pool.bundle.manifest.labels)
+        return (
+            result if result and not known.issuperset(result.analysis.results[0].totals) else None
+        )
+
+    def _read(self, query: sa.Select[*tuple[Any, ...]], **values: str) -> Result | None:
         with self._tenant.reading() as connection:
-            row = connection.execute(self._analysis_of_twin, {"content_hash": content_hash}).first()
+            row = connection.execute(query, values).first()
             chunks = read_chunks(connection, row.number) if row else []
         if not (row and chunks):  # it may have been replaced this moment
             return None
-        return Result(unpack_document(row.document).analysis, Packed(row.document, chunks), True)
+        packed = Packed(row.document, chunks)
+        return Result(unpack_document(row.document).analysis, packed, row.standard)
 
     def _analyse(self, path: Path, name: str) -> Result:
         task = FindingsJob(Job(name, self._options, self._max_duration_s), keep=True)

@@ -93,7 +93,13 @@ class IndexRun:
         # Imported here, so that a run with nothing to do ends sooner.
         from earmark.archive.index.indexer import Failed, Indexer
 
-        indexer = Indexer(self.tenant, found, pool, max_duration_s=self.max_duration_s)
+        indexer = Indexer(
+            self.tenant,
+            found,
+            pool,
+            max_duration_s=self.max_duration_s,
+            drops_labels=self.drops_labels,
+        )
         with closing(indexer.run(jobs=self.jobs)) as outcomes:
             shown = self.progress(outcomes, len(found.work)) if self.progress else outcomes
             for location, outcome in shown:

@@ -1,7 +1,7 @@
 """`earmark forget`."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -20,26 +20,29 @@ def forget(
 ) -> None:
     """Take recordings out of the archive. Their files are not touched."""
     with Archive(key=key) as archive:
-        names = {own_id: name for text in recordings for own_id, name in _named(archive, text)}
-        corrected = (
-            []
-            if force
-            else [x for own_id, x in names.items() if archive.corrections(own_id, limit=1)]
-        )
-        if corrected:
+        named = {own.id: own for text in recordings for own in _named(archive, text)}
+        revised = set() if force else {revision.recording for revision in archive.corrections()}
+        corrected = [own.name for own in named.values() if own.corrected or own.id in revised]
+        if corrected and not force:
             raise InvalidOptionError(
                 f"The corrections of {counted(len(corrected), 'recording')}, such as "
                 f"{corrected[0]!r}, would be lost. Nothing was forgotten. Add --force to go on."
             )
-        for recording_id in names:
+        for recording_id in named:
             with suppress(NotFoundError):  # someone else was quicker
                 archive.forget(recording_id)
-    note(f"{counted(len(names), 'recording')} forgotten")
+    note(f"{counted(len(named), 'recording')} forgotten")
 
 
-def _named(archive: Archive, reference: str) -> list[tuple[str, str]]:
-    """Ids and names. A recording that was pruned is still there if it has left revisions."""
+class _Named(NamedTuple):
+    id: str
+    name: str
+    corrected: bool
+
+
+def _named(archive: Archive, reference: str) -> list[_Named]:
+    """A recording that was pruned is still there if it has left revisions."""
     try:
-        return [(recording.id, recording.name) for recording in archive.find(reference)]
+        return [_Named(own.id, own.name, own.corrected) for own in archive.find(reference)]
     except NotFoundError:
-        return [(reference, revision.name) for revision in archive.corrections(reference, limit=1)]
+        return [_Named(reference, own.name, True) for own in archive.corrections(reference)[:1]]
