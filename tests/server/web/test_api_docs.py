@@ -1,6 +1,9 @@
 """Every route works as `/docs` fills it in. Examples are in server/http/openapi.py."""
 
+import json
+
 import pytest
+from selenium.webdriver import Keys
 
 from support.media import programme, wav
 from support.serving import Server
@@ -17,6 +20,10 @@ def try_out(page, operation, typed, audio):
     for parameter in operation.get("parameters", []):
         if value := typed.get(parameter["name"]):
             page.type(f"{block} [data-param-name='{parameter['name']}'] input", value)
+    for body in page.all(f"{block} textarea"):
+        example = json.loads(body.get_property("value"))
+        if own := {name: typed[name] for name in example if name in typed}:
+            body.send_keys(Keys.CONTROL, "a", Keys.NULL, json.dumps(example | own))
     for field in page.all(f"{block} tr:has(.required) input[type=file]"):
         field.send_keys(str(audio))
     page.click(f"{block} .execute")
@@ -32,6 +39,12 @@ def test_every_routes_own_example_succeeds(blank, tmp_path):
         order = {"params": {"keep": True, "wait": 100}, "json": {"sources": [str(audio)]}}
         batch = server.http.post("/v1/batches", **order).json()
         ids = {"/v1/batches": batch["id"], "/v1/recordings": batch["items"][0]["recording"]}
+        server.http.put(
+            f"/v1/recordings/{ids['/v1/recordings']}/segments",
+            json={"segments": [{"label": "speech", "start": 1, "end": 5}]},
+            headers={"If-Match": "*"},
+        ).raise_for_status()
+        revision = server.http.get("/v1/corrections").json()["revisions"][0]["id"]
         operations = [
             (method, path, operation)
             for path, methods in server.http.get("/openapi.json").json()["paths"].items()
@@ -42,7 +55,12 @@ def test_every_routes_own_example_succeeds(blank, tmp_path):
         for method, path, operation in sorted(
             operations, key=lambda one: (one[0] == "delete", -len(one[1]))
         ):
-            typed = {"id": ids.get(path.partition("/{id}")[0]), "if-match": "*"}
+            typed = {
+                "id": ids.get(path.partition("/{id}")[0]),
+                "if-match": "*",
+                "revision": revision,
+            }
             shown[f"{method} {path}"] = try_out(page, operation, typed, audio)
     assert len(shown) > 20
-    assert {route: text for route, text in shown.items() if not text.startswith("20")} == {}
+    refused = [f"{route}: {text}" for route, text in shown.items() if not text.startswith("20")]
+    assert not refused, "\n".join(refused)

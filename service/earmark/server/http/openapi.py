@@ -36,6 +36,7 @@ _SEGMENT = {"label": "speech", "start": 0.384, "end": 12.672, "confidence": 0.98
 # `/docs` fills its forms with these. By operation and parameter, where the defaults do not suffice:
 _PARAMETER_EXAMPLES: dict[tuple[str, str], object] = {
     ("cut", "keep"): ["speech"],
+    ("cut_recording", "keep"): ["speech"],
     ("playback", "end"): 10,
     ("get_item", "index"): 0,
 }

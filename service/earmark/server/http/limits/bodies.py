@@ -171,7 +171,7 @@ class Upload:
                 if self._digest:
                     self._digest.update(f"\0{self._size}\0{self.names[-1]}\0".encode())
                 self._sinks.close()
-            elif not self._size and self.names_beside[self._part] == _UNNAMED:
+            elif not self._size and self.names_beside.get(self._part) == _UNNAMED:
                 del self.names_beside[self._part]  # a form's field for which no file was chosen
 
     def _begin_part(self, field: str, name: str) -> None:
@@ -183,11 +183,6 @@ class Upload:
         elif field in self._beside:
             self.names_beside[field] = name
             self._sink = self._beside[field][0]
-        else:
-            raise InvalidOptionError(
-                f"The form has a field {field!r:.80}. Send audio in the field {self._field!r}, "
-                "and options in the query string, like ?model=gmm."
-            )
 
     def _begin_file(self, name: str) -> None:
         if len(self.names) == self._limits.files:
@@ -201,6 +196,13 @@ class Upload:
         self.names.append(name)
 
     def _write(self, data: bytes) -> None:
+        # Not at its start, because a form sends its blank fields too.
+        if self._part != self._field and self._part not in self._beside:
+            raise InvalidOptionError(
+                f"The form has a field {self._part!r:.80}. "
+                f"Send audio in the field {self._field!r}, "
+                "and options in the query string, like ?model=gmm."
+            )
         assert self._sink
         self._size += len(data)
         if self._part == self._field:
