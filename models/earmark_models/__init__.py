@@ -3,3 +3,4 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "bundle"
+PROJECTIONS = FOLDER.with_name("projections")  # for search by example, by net

@@ -16,12 +16,15 @@ from earmark.archive.corrections import revisions
 from earmark.archive.corrections.corpus import Corpus, write_corpus
 from earmark.archive.corrections.document import extent_of, marked, revised
 from earmark.archive.corrections.heirs import settle
+from earmark.archive.hits import Hits, SimilarSearch
 from earmark.archive.index.entries import keep, prepare
 from earmark.archive.index.run import IndexRun, Progress
 from earmark.archive.index.source_settings import DEFAULT, SourceSettings
 from earmark.archive.query.reports import make_report
 from earmark.archive.query.search import find_recordings, pick
 from earmark.archive.query.segments import find_segments
+from earmark.archive.query.similar.lookup import Given, examples_of
+from earmark.archive.query.similar.search import find_similar
 from earmark.archive.records import ID, Etags, StaleError, Stored, open_audio, read_recording
 from earmark.archive.schemas import (
     SKIPPED,
@@ -152,6 +155,25 @@ class Archive:
         """Their segments, the longest first. It also takes `label` and `min_length`."""
         search = MomentSearch.checked(**filters)
         return find_segments(self._tenant, search, limit=_checked(limit), cursor=cursor)
+
+    def similar(
+        self,
+        like: Given | Iterable[Given],
+        *,
+        unlike: Given | Iterable[Given] = (),
+        bundle: Folder = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+        **filters: Any,
+    ) -> Hits:
+        """The stretches that sound like the examples, the most alike first.
+
+        An example is a file or a recording with an optional `#t=START,END`, a segment or a hit.
+        `bundle` analyses the files. It also takes `label`, `min_length` and `min_similarity`.
+        """
+        search, limit = SimilarSearch.checked(**filters), _checked(limit)
+        examples = examples_of(self._tenant, like, unlike, self._id_of, bundle)
+        return find_similar(self._tenant, *examples, search, limit=limit, cursor=cursor)
 
     def report(self, **filters: Any) -> Report:
         """The time of each label, summed `by` recording, folder or month."""

@@ -28,15 +28,15 @@ def _as_texts(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
-_Texts = Annotated[list[str], Field(max_length=20), BeforeValidator(_as_texts)]
+Texts = Annotated[list[str], Field(max_length=20), BeforeValidator(_as_texts)]
 
 
 class Filters(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
-    min: _Texts = []
+    min: Texts = []
     """At least this much of a label: seconds as `applause:10`, or a share as `music:30%`."""
-    max: _Texts = []
+    max: Texts = []
     """At most this much of a label. Both bounds include their value, and are repeatable."""
     name: str | None = Field(None, max_length=255)
     """A pattern for the name or its last parts, in any letter case: `*gala*`, `2024/*.mp3`."""
@@ -62,7 +62,7 @@ class Search(Filters):
 
 
 class MomentSearch(Filters):
-    label: _Texts = []
+    label: Texts = []
     """The labels of the segments. Default: those that `min` names, or else all. Repeatable."""
     min_length: float = Field(0, ge=0, le=MAX_SECONDS)
     """Leave out segments that are shorter than this many seconds."""

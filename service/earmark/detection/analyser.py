@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
@@ -17,10 +18,11 @@ from earmark.detection.findings import FINGERPRINT, LEVELS, PEAKS, Findings, sco
 from earmark.detection.graph import Graph, load_graph
 from earmark.detection.live_graph import LiveGraph, load_live_graph
 from earmark.detection.peaks import PeakCollector
-from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
-from earmark.detection.plan import plan_models
+from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline, WindowScorer
+from earmark.detection.plan import ModelPlan, plan_models
 from earmark.detection.segments import in_order, thousandths, totals_of
 from earmark.detection.silence import LevelMeter
+from earmark.detection.vectors import Projection, VectorCollector
 from earmark.options import Options
 from earmark.results import (
     Analysis,
@@ -61,9 +63,23 @@ class Analyser:
                 self._live_graphs[entry.name] = graph
             return self._live_graphs.get(entry.name) or self._graph(entry)
 
+    @cached_property
+    def projection(self) -> Projection | None:
+        """None for a bundle without a net."""
+        return Projection.of(self.bundle.background) if self.bundle.background else None
+
     def pipeline(
-        self, options: Options, *, batch_steps: int = FILE_BATCH_STEPS, live: bool = False
+        self,
+        options: Options,
+        *,
+        batch_steps: int = FILE_BATCH_STEPS,
+        live: bool = False,
+        vectors: VectorCollector | None = None,
     ) -> Pipeline:
+        """For `vectors` the net runs too, with no labels if it was not asked for."""
+        plans, net = plan_models(self.bundle.manifest, options), self.bundle.manifest.net
+        if vectors and net and all(plan.entry is not net for plan in plans):
+            plans.append(ModelPlan(net, {}, {}))
         runs = [
             ModelRun(
                 plan,
@@ -72,8 +88,11 @@ class Analyser:
                 batch_steps=batch_steps,
                 keep_scores=options.scores,
             )
-            for plan in plan_models(self.bundle.manifest, options)
+            for plan in plans
         ]
+        for run in runs:
+            if run.plan.entry is net and isinstance(run.scorer, WindowScorer):
+                run.scorer.vectors = vectors
         return Pipeline(runs, batch_steps=batch_steps)
 
     def analyse_file(
@@ -96,7 +115,8 @@ class Analyser:
     def find(self, source: Source, *, name: str, options: Options, keep: bool = False) -> Findings:
         """With `keep`, it has all the arrays that the archive holds of a recording."""
         options = options.changed(scores=True, peaks=True) if keep else options
-        pipeline = self.pipeline(options)
+        vectors = VectorCollector(self.projection) if keep and self.projection else None
+        pipeline = self.pipeline(options, vectors=vectors)
         features = next(iter(pipeline.features.values()))
         features.fingerprint = [] if keep else None
         started = time.perf_counter()
@@ -124,7 +144,9 @@ class Analyser:
             return found
         fingerprint = TimedArray(options.start, STEP_SECONDS, np.concatenate(features.fingerprint))
         levels = TimedArray(options.start, STEP_SECONDS, meter.take()[:, None])
-        return Findings(found.analysis, {**found.arrays, FINGERPRINT: fingerprint, LEVELS: levels})
+        kept = {FINGERPRINT: fingerprint, LEVELS: levels}
+        kept |= vectors.finish(options.start) if vectors else {}
+        return Findings(found.analysis, {**found.arrays, **kept})
 
 
 def report(
@@ -140,17 +162,15 @@ def report(
 ) -> Findings:
     """`segments` holds those of each of the pipeline's runs."""
     arrays = {PEAKS: peaks.finish(options.start)} if peaks else {}
-    for run in pipeline.runs if options.scores else ():
+    asked = [own for own in zip(pipeline.runs, segments, strict=True) if own[0].plan.rules]
+    for run, _ in asked if options.scores else ():
         entry = run.plan.entry
         columns = [run.plan.columns.index(label) for label in run.plan.rules]
         values = thousandths(np.concatenate(run.scores)[:, columns]).astype(np.uint16)
         arrays[scores_name(entry.name)] = TimedArray(options.start, STEP_SECONDS, values)
     analysis = Analysis(
         audio=audio,
-        results=[
-            _result(run, found, pipeline)
-            for run, found in zip(pipeline.runs, segments, strict=True)
-        ],
+        results=[_result(run, found, pipeline) for run, found in asked],
         timing=Timing(
             decode_ms=pipeline.stopwatch.ms("decode"),
             features_ms=pipeline.stopwatch.ms("features"),

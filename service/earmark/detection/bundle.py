@@ -47,7 +47,7 @@ class ModelEntry(BaseModel):
     """Frame F1, precision and recall in percent, on scenes from the held-out groups."""
     training: dict[str, JsonValue] = {}
     background: str | None = Field(None, pattern=r"^[\w.-]+$")
-    """Embeddings of ordinary sounds. Only `earmark train --extend` reads them."""
+    """Embeddings of ordinary sounds, for `earmark train --extend` and for search by example."""
     live: str | None = Field(None, pattern=r"^[\w.-]+$")
     """The same net as a graph that carries its context, which makes live audio much cheaper."""
 
@@ -63,6 +63,11 @@ class Manifest(BaseModel):
     models: list[ModelEntry] = Field(min_length=1)
     """Best first."""
 
+    @property
+    def net(self) -> ModelEntry | None:
+        """The model that has an embedding."""
+        return next((entry for entry in self.models if entry.background), None)
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -73,6 +78,7 @@ class Bundle:
     graphs: Mapping[str, bytes] = field(repr=False)  # by model
     live_graphs: Mapping[str, bytes] = field(repr=False)
     id: str
+    background: bytes = field(repr=False)  # the net's
 
 
 def load_bundle(folder: Path | None = None) -> Bundle:
@@ -83,9 +89,9 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     try:
         graphs = {entry.name: (folder / entry.file).read_bytes() for entry in manifest.models}
         live = {e.name: (folder / e.live).read_bytes() for e in manifest.models if e.live}
-        for entry in manifest.models:
-            if entry.background:
-                (folder / entry.background).stat()
+        backgrounds = [
+            (folder / e.background).read_bytes() for e in manifest.models if e.background
+        ]
     except OSError as error:
         if _read_manifest(folder / MANIFEST) != document:  # a trainer has just replaced it
             return load_bundle(folder)
@@ -97,7 +103,9 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     content = hashlib.sha256(json.dumps(document, sort_keys=True).encode())
     for graph in graphs.values():
         content.update(graph)
-    return Bundle(folder, manifest, graphs, live, content.hexdigest()[:16])
+    return Bundle(
+        folder, manifest, graphs, live, content.hexdigest()[:16], b"".join(backgrounds[:1])
+    )
 
 
 def _read_manifest(path: Path) -> object:

@@ -29,6 +29,10 @@ class Graph:
         result: Floats = self._session.run([output], {"features": features})[0]
         return result
 
+    def run_with_embedding(self, features: Floats) -> Floats:
+        """The columns of the scores, and then those of the embedding."""
+        return np.hstack(self._session.run(["scores", "embedding"], {"features": features}))
+
 
 def load_graph(bundle: Bundle, entry: ModelEntry) -> Graph:
     """Load a model, and try it on a moment of silence."""

@@ -13,6 +13,7 @@ from earmark.detection.plan import ModelPlan
 from earmark.detection.segments import Segmenter
 from earmark.detection.silence import LevelMeter, silence_scores
 from earmark.detection.stopwatch import Stopwatch
+from earmark.detection.vectors import VectorCollector
 from earmark.features.stream import STREAMS
 from earmark.features.windowed import Windowed
 from earmark.results import Opened, Segment
@@ -28,9 +29,10 @@ class WindowScorer:
     def __init__(
         self, graph: Graph, entry: ModelEntry, stopwatch: Stopwatch, *, batch: int
     ) -> None:
-        self._stopwatch = stopwatch
+        self.vectors: VectorCollector | None = None  # one that is put here gets the embedding
+        self._stopwatch, self._labels = stopwatch, len(entry.labels)
         self._window = Windowed(
-            graph.run,
+            lambda features: (graph.run_with_embedding if self.vectors else graph.run)(features),
             before=entry.steps_back,
             after=entry.steps_ahead,
             batch=batch if entry.steps_back else 1,
@@ -39,7 +41,10 @@ class WindowScorer:
 
     def add(self, features: Floats | None, *, last: bool) -> None:
         with self._stopwatch.timing("inference"):
-            self._ready = self._window.push(features, last=last)
+            self._ready = ready = self._window.push(features, last=last)
+        if self.vectors and ready is not None:
+            self.vectors.push(ready[:, self._labels :])
+            self._ready = ready[:, : self._labels].copy()
 
     def take(self) -> Floats | None:
         return self._ready

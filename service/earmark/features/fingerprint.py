@@ -15,6 +15,7 @@ from earmark.features.spectrum import WINDOW_SAMPLES, decibels, mel_filters
 
 BANDS = 8
 UNIT_DB = 0.5
+FULL_SCALE = 244  # the level of a full-scale sine
 _LOWEST_DB = -80
 
 

@@ -41,7 +41,7 @@ def packed(bundle: Bundle, models: Collection[str]) -> bytes:
         {name: graph for name, graph in held.items() if name not in unused}
         for held in (bundle.graphs, bundle.live_graphs)
     )
-    return pickle.dumps(replace(bundle, graphs=graphs, live_graphs=live_graphs))
+    return pickle.dumps(replace(bundle, graphs=graphs, live_graphs=live_graphs, background=b""))
 
 
 @lru_cache(maxsize=4)

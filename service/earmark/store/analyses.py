@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from itertools import groupby
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -57,6 +58,24 @@ def read_chunks(
     if names is not None:
         query = query.where(arrays.c.name.in_(names))
     return [Chunk(*row) for row in connection.execute(query)]
+
+
+def read_data(
+    connection: sa.Connection, numbers: Collection[int], name: str
+) -> list[tuple[int, float, bytes]]:
+    """One array of many analyses: each chunk's analysis, start and packed data, in order."""
+    query = sa.select(*arrays.c["analysis", "start", "data"])
+    query = query.where(arrays.c.name == name, arrays.c.analysis.in_(list(numbers)))
+    if connection.dialect.name == "postgresql":
+        sa.event.listen(connection, "before_cursor_execute", _in_binary, once=True)
+    return sorted(map(tuple, connection.execute(query).all()))
+
+
+def _in_binary(connection: sa.Connection, cursor: Any, *_: object) -> None:
+    """Otherwise PostgreSQL spells each byte as two digits."""
+    from psycopg.pq import Format
+
+    cursor.format = Format.BINARY
 
 
 def read_arrays(

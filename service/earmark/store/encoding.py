@@ -1,11 +1,12 @@
 """An analysis as the store holds it, for batches and the archive. This is part of its format.
 
-Everything is compressed with zlib, and numbers are little-endian.
+Numbers are little-endian. All but signed bytes is compressed with zlib.
 
 document   a `Document`, as JSON
 arrays     in chunks of ten minutes. A chunk holds its columns one after another: first the low
            byte of every number, and then the next. Unsigned bytes are held as their differences
-           from the row before
+           from the row before. Signed bytes are held as they are, row after row, because a search
+           by example reads them all
 segments   four 64-bit numbers each: the label's place in the totals, the start and the end in
            milliseconds, and the confidence in thousandths
 """
@@ -13,7 +14,7 @@ segments   four 64-bit numbers each: the label's place in the totals, the start 
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,26 +67,35 @@ def pack_array(name: str, array: TimedArray) -> list[Chunk]:
     chunks = []
     for first in range(0, max(1, len(array.values)), size):
         part = array.rows(first, first + size)
-        columns = part.values.T.astype(dtype, order="C")
-        if dtype == np.uint8:
-            columns = np.diff(columns, prepend=np.uint8(0))
-        planes = columns.view(np.uint8).reshape(-1, dtype.itemsize).T
-        # Matching earlier bytes gains little in measurements, and takes three times as long.
-        packer = zlib.compressobj(_QUICKEST, strategy=zlib.Z_RLE)
-        data = packer.compress(planes.tobytes()) + packer.flush()
-        chunks.append(Chunk(name, part.start, part.end, part.hop, dtype.str, len(columns), data))
+        data, width = _pack_rows(part.values.astype(dtype)), part.values.shape[1]
+        chunks.append(Chunk(name, part.start, part.end, part.hop, dtype.str, width, data))
     return chunks
+
+
+def _pack_rows(rows: NDArray[np.integer[Any]]) -> bytes:
+    if rows.dtype == np.int8:
+        return rows.tobytes()
+    columns = np.ascontiguousarray(rows.T)
+    if rows.dtype == np.uint8:
+        columns = np.diff(columns, prepend=np.uint8(0))
+    planes = columns.view(np.uint8).reshape(-1, rows.itemsize).T
+    # Matching earlier bytes gains little in measurements, and takes three times as long.
+    packer = zlib.compressobj(_QUICKEST, strategy=zlib.Z_RLE)
+    return packer.compress(planes.tobytes()) + packer.flush()
 
 
 def unpack_array(chunks: Sequence[Chunk]) -> TimedArray:
     """From chunks of one array that follow each other."""
-    parts = []
-    for chunk in chunks:
-        dtype = np.dtype(chunk.dtype)
-        planes = np.frombuffer(zlib.decompress(chunk.data), np.uint8).reshape(dtype.itemsize, -1)
-        columns = planes.T.ravel().view(dtype).reshape(chunk.width, -1)
-        parts.append((columns.cumsum(axis=1, dtype=dtype) if dtype == np.uint8 else columns).T)
-    return TimedArray(chunks[0].start, chunks[0].hop, np.concatenate(parts))
+    return TimedArray(chunks[0].start, chunks[0].hop, np.concatenate([*map(_unpack_rows, chunks)]))
+
+
+def _unpack_rows(chunk: Chunk) -> NDArray[np.integer[Any]]:
+    dtype = np.dtype(chunk.dtype)
+    if dtype == np.int8:
+        return np.frombuffer(chunk.data, dtype).reshape(-1, chunk.width)
+    planes = np.frombuffer(zlib.decompress(chunk.data), np.uint8).reshape(dtype.itemsize, -1)
+    columns = planes.T.ravel().view(dtype).reshape(chunk.width, -1)
+    return (columns.cumsum(axis=1, dtype=dtype) if dtype == np.uint8 else columns).T
 
 
 def segment_table(segments: Sequence[Segment], labels: Sequence[str]) -> NDArray[np.int64]:

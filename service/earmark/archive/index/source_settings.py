@@ -43,6 +43,10 @@ class Remembered:
         }
         self._at_folder = cache(self.at)
 
+    @property
+    def bundles(self) -> list[str]:
+        return sorted({own.bundle or DEFAULT for own in self._own.values()} - {DEFAULT})
+
     def at(self, location: str) -> SourceSettings:
         folder = os.path.dirname(location)
         above = SourceSettings() if folder == location else self._at_folder(folder)

@@ -6,15 +6,28 @@ from typing import Annotated, Any
 import typer
 
 from earmark.archive.archive import Archive
+from earmark.archive.hits import Hit, SimilarSearch
 from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search
 from earmark.cli import archive_flags as flags
 from earmark.cli.archive_flags import described, why_nothing
-from earmark.cli.output.tables import Style, StyleFlag, note, print_csv, print_json, print_table
+from earmark.cli.output.tables import (
+    Style,
+    StyleFlag,
+    counted,
+    note,
+    print_csv,
+    print_json,
+    print_table,
+)
 from earmark.clock import format_time
 from earmark.errors import InvalidOptionError
 
 _TABLE_ROWS = 50
 _MOST = 10**12
+_LIKE = (
+    "List the stretches that sound like this file or recording, the most alike first. "
+    "Add #t=START,END for a part of it. Repeatable."
+)
 
 
 def search(
@@ -30,6 +43,15 @@ def search(
     ] = False,
     label: Annotated[list[str] | None, described(MomentSearch, "label")] = None,
     min_length: Annotated[float | None, described(MomentSearch, "min_length")] = None,
+    like: Annotated[list[str] | None, typer.Option(metavar="EXAMPLE", help=_LIKE)] = None,
+    unlike: Annotated[
+        list[str] | None, typer.Option(metavar="EXAMPLE", help="A sound that is not wanted.")
+    ] = None,
+    min_similarity: Annotated[float | None, described(SimilarSearch, "min_similarity")] = None,
+    bundle: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="For examples that are files. Default: the index's."),
+    ] = None,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=_MOST, help=f"Rows. Default: {_TABLE_ROWS} in a table, else all."),
@@ -38,10 +60,16 @@ def search(
     style: StyleFlag = Style.TABLE,
     key: flags.Key = None,
 ) -> None:
-    """Find indexed recordings, or segments in them, by what they hold."""
+    """Find indexed recordings, or segments in them, by what they hold or by an example."""
+    if not like and (unlike or bundle or min_similarity is not None):
+        raise InvalidOptionError(
+            "--unlike, --min-similarity and --bundle belong to a search by example. Add --like."
+        )
+    if like and (sort or reverse):
+        raise InvalidOptionError("Hits come most alike first. Leave out --sort and --reverse.")
     if segments and (sort or reverse):
         raise InvalidOptionError("Segments come longest first. Leave out --sort and --reverse.")
-    if not segments and (label or min_length):
+    if not (segments or like) and (label or min_length):
         raise InvalidOptionError(
             "--label and --min-length choose segments. Add --segments, or find recordings with "
             "--min LABEL:SECONDS."
@@ -56,7 +84,17 @@ def search(
     limit = limit or (_TABLE_ROWS if style is Style.TABLE else None)
     end = limit and offset + limit
     with Archive(key=key) as archive:
-        if segments:
+        if like:
+            filters |= {"label": label, "min_length": min_length, "min_similarity": min_similarity}
+            hits = archive.similar(like, unlike=unlike or (), bundle=bundle, limit=end, **filters)
+            _print_segments(hits[offset:], style, Hit)
+            anything, more = len(hits) > offset, hits.next_cursor
+            if hits.unsearched:
+                note(
+                    f"{counted(hits.unsearched, 'recording')} could not be searched, for lack of "
+                    "vectors from the example's net. `earmark index` with its bundle adds them."
+                )
+        elif segments:
             found = archive.segments(**filters, label=label, min_length=min_length, limit=end)
             _print_segments(found[offset:], style)
             anything, more = len(found) > offset, found.next_cursor
@@ -90,14 +128,15 @@ def _print_recordings(recordings: Sequence[Recording], labels: list[str], style:
         print_table([["id", "duration", *labels, "name"], *rows], left=("id", "name"))
 
 
-def _print_segments(segments: Iterable[Moment], style: Style) -> None:
+def _print_segments(segments: Iterable[Moment], style: Style, kind: type[Moment] = Moment) -> None:
     if style is Style.JSON:
         print_json(segments)
     elif style is Style.CSV:
-        print_csv([list(Moment.model_fields)])
+        print_csv([list(kind.model_fields)])
         print_csv(["" if value is None else value for _, value in segment] for segment in segments)
     elif rows := [_table_row(segment) for segment in segments]:
-        header = ["id", "label", "start", "end", "duration", "confidence", "name"]
+        measure = "similarity" if kind is Hit else "confidence"
+        header = ["id", "label", "start", "end", "duration", measure, "name"]
         print_table([header, *rows], left=("id", "label", "name"))
 
 

@@ -30,6 +30,7 @@ from earmark.server.http.routes import (
     operations,
     playback,
     recordings,
+    similar,
     stream,
 )
 from earmark.server.http.runtime import Runtime
@@ -82,6 +83,7 @@ def create_app(settings: Settings, pool: ProcessPool) -> FastAPI:
         playback,
         corrections,
         recordings,
+        similar,
         stream,
         operations,
     ):

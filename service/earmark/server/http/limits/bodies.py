@@ -187,7 +187,11 @@ class Upload:
     def _begin_file(self, name: str) -> None:
         if len(self.names) == self._limits.files:
             if self._field == "file":
-                raise InvalidOptionError("This route takes one file. Send several to /v1/batches.")
+                raise InvalidOptionError(
+                    "This route takes one file. Send several to /v1/batches."
+                    if self._limits.files == 1
+                    else f"This route takes at most {self._limits.files} files. Send fewer."
+                )
             raise TooLargeError(
                 f"The batch has more than {self._limits.files} files. "
                 "Split it, or raise EARMARK_MAX_BATCH_FILES."

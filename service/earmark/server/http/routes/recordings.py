@@ -100,7 +100,7 @@ class AudioQuery(_Strict):
     """At most 3 hours after `start`. Default: the recording's end."""
 
 
-def _whole_id(id: str) -> str:
+def whole_id(id: str) -> str:
     """Commands and Python also take paths. A client must not learn what those resolve to here."""
     if not re.fullmatch("[0-9a-f]{32}", id):
         raise NotFoundError(f"There is no recording {id!r:.80}. A search lists the ids.")
@@ -114,7 +114,7 @@ def _archive(request: Request, node: NodeDep) -> Archive:
 
 
 Owned = Annotated[Archive, Depends(_archive)]
-RecordingId = Annotated[str, Depends(_whole_id)]
+RecordingId = Annotated[str, Depends(whole_id)]
 IfMatch = Annotated[str | None, Header(description="The `ETag` that came with the recording.")]
 
 
