@@ -47,7 +47,8 @@ def test_every_airing_ranks_first_and_a_threshold_lists_no_more(archive, example
     hits = archive.similar(example)
     assert_airings(hits[:3])
     assert [hit.label for hit in hits[:4]] == ["airing"] * 3 + ["similar"]
-    assert hits[3].name == "wednesday.wav" and hits[3].end > 10
+    assert hits[3].name == "wednesday.wav"
+    assert hits[3].end > 10
     assert hits[0].duration == pytest.approx(JINGLE_S, abs=0.1)
     assert [x.similarity for x in hits] == sorted((x.similarity for x in hits), reverse=True)
     assert archive.similar(example, min_similarity=0.9) == hits[:3]
@@ -75,8 +76,10 @@ def test_a_counter_example_is_left_out_and_its_kind_falls(archive, example, clap
     music = next(x for x in both if x.name == "wednesday.wav" and x.end > 10)
     without = archive.similar([clapping, example], unlike=[music, both[0]])
     places = [(x.name, x.start) for x in without]
-    assert (music.name, music.start) not in places and (both[0].name, both[0].start) not in places
-    assert without[2].name == "monday.wav" and 14 < without[2].start < 18
+    assert (music.name, music.start) not in places
+    assert (both[0].name, both[0].start) not in places
+    assert without[2].name == "monday.wav"
+    assert 14 < without[2].start < 18
 
 
 def test_filters_choose_the_recordings_and_the_stretches(archive, example):
@@ -85,7 +88,8 @@ def test_filters_choose_the_recordings_and_the_stretches(archive, example):
     assert all(x.duration >= 5 for x in archive.similar(example, min_length=5)[:])
     archive.mark("wednesday.wav", "theme", present=[(8, 14)])
     (hit,) = archive.similar(example, label="theme")
-    assert hit.name == "wednesday.wav" and hit.start > 6
+    assert hit.name == "wednesday.wav"
+    assert hit.start > 6
 
 
 def test_pages_follow_each_other(archive, example):
@@ -137,7 +141,8 @@ def test_vectors_of_different_nets_are_never_compared(tmp_path, example):
         archive.index(tmp_path / "new", jobs=1)
         hits = archive.similar(example)
         assert_airings(hits[:3])
-        assert hits.unsearched == 1 and "wednesday.wav" not in {hit.name for hit in hits}
+        assert hits.unsearched == 1
+        assert "wednesday.wav" not in {hit.name for hit in hits}
         assert archive.similar("wednesday.wav#t=8,12").unsearched == 2
         with pytest.raises(InvalidOptionError, match="different nets"):
             archive.similar(["monday.wav", "wednesday.wav"])

@@ -40,7 +40,8 @@ def test_a_hit_is_a_line_like_a_segments_with_its_similarity(collection):
     assert list(hits[0]) == [*Moment.model_fields, "similarity"]
     table = run(*LIKE, "--unlike", "wednesday.wav#t=8,12", "--limit", "2")
     header, best, _ = table.stdout.splitlines()
-    assert "similarity" in header and best.split()[1:4] == ["airing", "0:05.2", "0:09.2"]
+    assert "similarity" in header
+    assert best.split()[1:4] == ["airing", "0:05.2", "0:09.2"]
     assert "--offset 2" in table.stderr
 
 
@@ -48,7 +49,8 @@ def test_a_search_says_how_many_recordings_it_could_not_look_at(collection):
     with collection.tenant.writing() as connection:
         connection.execute(arrays.delete().where(arrays.c.name.startswith("vectors/")))
     found = run("--like", f"{collection / 'monday.wav'}#t=5,9")
-    assert not found.stdout and "3 recordings could not be searched" in found.stderr
+    assert not found.stdout
+    assert "3 recordings could not be searched" in found.stderr
     with pytest.raises(InvalidOptionError, match="has no vectors"):
         run(*LIKE)
 

@@ -52,7 +52,9 @@ def test_a_client_can_name_neither_the_servers_files_nor_anothers_recordings(ser
         assert_problem(theirs.get("/v1/similar", params={"like": monday.id}), 404, "not_found")
         assert theirs.post("/v1/similar", content=wav(jingle())).json()["hits"] == []
         marks = {"label": "bell", "present": [[1, 2]]}
-        assert_problem(theirs.post(f"/v1/recordings/{monday.id}/marks", json=marks), 404, "not_found")
+        assert_problem(
+            theirs.post(f"/v1/recordings/{monday.id}/marks", json=marks), 404, "not_found"
+        )
 
 
 def test_a_useless_example_is_refused(server):
