@@ -230,6 +230,15 @@ def test_prores_with_uncompressed_sound_stays_so(cut_of, copy):
     assert numbers_in(path) == [*range(5, 25)]
 
 
+def test_an_ffmpeg_without_the_gpl_encoders_gives_vp9(cut_of, monkeypatch):
+    content = video(TIMES)
+    monkeypatch.setattr(av, "codecs_available", av.codecs_available - {"libx264", "libx265"})
+    (path,) = cut_of(content).paths
+    with av.open(str(path)) as container:
+        assert container.streams.video[0].name == "vp9"
+    assert numbers_in(path) == [*range(13, 31), *range(83, 112)]
+
+
 def test_what_is_left_out_is_named(cut_of):
     def with_more(container, _):
         container.add_mux_stream("subrip").metadata["language"] = "deu"

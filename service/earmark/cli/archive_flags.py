@@ -1,13 +1,12 @@
 """What the archive's commands share."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from earmark.archive.archive import Archive
 from earmark.archive.schemas import Filters
-
-if TYPE_CHECKING:  # `cut` takes a key too, and mostly needs no database
-    from earmark.archive.archive import Archive
+from earmark.cli import flags
 
 
 def described(query: type[Filters], name: str, metavar: str | None = None) -> Any:
@@ -24,15 +23,10 @@ Corrected = Annotated[
     bool | None,
     typer.Option("--corrected/--uncorrected", help=Filters.model_fields["corrected"].description),
 ]
-Key = Annotated[
-    str | None,
-    typer.Option(
-        envvar="EARMARK_KEY", help="Work in this API key's archive. Default: that of no key."
-    ),
-]
+Key = flags.Key
 
 
-def why_nothing(archive: "Archive") -> str:
+def why_nothing(archive: Archive) -> str:
     if archive.search(limit=1):
         return "Nothing matches."
     return (

@@ -55,3 +55,9 @@ MaxDuration = Annotated[
     float | None,
     typer.Option(envvar="EARMARK_MAX_DURATION_S", min=0, help="Refuse longer recordings."),
 ]
+Key = Annotated[
+    str | None,
+    typer.Option(
+        envvar="EARMARK_KEY", help="Work in this API key's archive. Default: that of no key."
+    ),
+]

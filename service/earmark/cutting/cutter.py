@@ -13,7 +13,7 @@ from earmark.audio.repairs import Repairs
 from earmark.audio.track import Track
 from earmark.cutting.audio_writer import AudioWriter
 from earmark.cutting.destinations import Destination, full_disk_named
-from earmark.cutting.options import TIMELINE_FORMATS, VIDEO_FORMATS, CutFormat, CutOptions
+from earmark.cutting.options import TIMELINE_FORMATS, VIDEO_FORMATS, AudioFormat, CutOptions
 from earmark.cutting.plan import (
     NothingMatchesError,
     cut_stem,
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from earmark.detection.analyser import Analyser
 
 MAP_SUFFIX = ".map.json"
-_COPIED_AS = {".mp4": CutFormat.MP4, ".m4v": CutFormat.MP4, ".mov": CutFormat.MOV}
+_COPIED_AS = {".mp4": AudioFormat.MP4, ".m4v": AudioFormat.MP4, ".mov": AudioFormat.MOV}
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Cutter:
         if format in TIMELINE_FORMATS:
             return TimelineWriter(file, self.name, self.location, stem, options)
         if format is None and options.stream_copy:
-            format = _COPIED_AS.get(PurePosixPath(self.name).suffix.lower(), CutFormat.MKV)
+            format = _COPIED_AS.get(PurePosixPath(self.name).suffix.lower(), AudioFormat.MKV)
         if format and format in VIDEO_FORMATS:
             with Track(file, options.track, Repairs()) as track:
                 has_picture = track.video is not None

@@ -10,7 +10,7 @@ from av.container import OutputContainer
 
 from earmark.cutting import containers as kinds
 from earmark.cutting.containers import Container
-from earmark.cutting.options import CutFormat
+from earmark.cutting.options import AudioFormat
 from earmark.cutting.sound import Sound, is_named
 from earmark.errors import InvalidOptionError
 from earmark.results import Notice
@@ -40,10 +40,10 @@ _PCM_CONTAINERS = {"aiff": [kinds.AIFF], "au": [kinds.AU], "caf": [kinds.CAF], "
 _SHARED_CONTAINERS = {"aac": [kinds.ADTS], "matroska,webm": [kinds.WEBM, kinds.MKA]}
 _SAMPLE_FORMATS = {"s16": "s16", "s24": "s32", "s32": "s32", "f32": "flt", "f64": "dbl"}
 _WITH_TRACKS = {
-    CutFormat.MKA: kinds.MKA,
-    CutFormat.MP4: kinds.MP4,
-    CutFormat.MKV: kinds.MKV,
-    CutFormat.MOV: kinds.MOV,
+    AudioFormat.MKA: kinds.MKA,
+    AudioFormat.MP4: kinds.MP4,
+    AudioFormat.MKV: kinds.MKV,
+    AudioFormat.MOV: kinds.MOV,
 }
 # Layouts without a subwoofer, by their number of channels.
 _FULL_RANGE = {3: ["3.0"], 4: ["quad"], 6: ["6.0"], 7: ["7.0"], 8: ["octagonal"]}
@@ -127,18 +127,18 @@ def playable_encoding(sound: Sound) -> Encoding:
     return _encoding(sound, kinds.WAV, "pcm_s16le")
 
 
-def choices_for(sound: Sound, format: CutFormat | None) -> list[Choice]:
+def choices_for(sound: Sound, format: AudioFormat | None) -> list[Choice]:
     """The best first."""
     if format is None:
         return _like_source(sound) + _lossless(sound)
     choices = {
-        CutFormat.WAV: [(kinds.WAV, f"pcm_{sound.depth}le")],
-        CutFormat.AIFF: [(kinds.AIFF, f"pcm_{sound.depth}be")],
-        CutFormat.FLAC: _BY_CODEC["flac"],
-        CutFormat.MP3: _BY_CODEC["mp3"],
-        CutFormat.M4A: _BY_CODEC["alac" if sound.codec == "alac" else "aac"],
-        CutFormat.OPUS: _BY_CODEC["opus"],
-        CutFormat.OGG: _IN_OGG,
+        AudioFormat.WAV: [(kinds.WAV, f"pcm_{sound.depth}le")],
+        AudioFormat.AIFF: [(kinds.AIFF, f"pcm_{sound.depth}be")],
+        AudioFormat.FLAC: _BY_CODEC["flac"],
+        AudioFormat.MP3: _BY_CODEC["mp3"],
+        AudioFormat.M4A: _BY_CODEC["alac" if sound.codec == "alac" else "aac"],
+        AudioFormat.OPUS: _BY_CODEC["opus"],
+        AudioFormat.OGG: _IN_OGG,
     }
     return choices.get(format) or choices_in(_WITH_TRACKS[format], sound)
 
@@ -151,7 +151,7 @@ def choices_in(container: Container, sound: Sound) -> list[Choice]:
     return [(container, name) for name in names]
 
 
-def notices_about(encoding: Encoding, sound: Sound, format: CutFormat | None) -> list[Notice]:
+def notices_about(encoding: Encoding, sound: Sound, format: AudioFormat | None) -> list[Notice]:
     """How the new sound differs from this one, other than was asked for."""
     details = {}
     if not format and encoding.codec != sound.codec and not sound.codec.startswith("pcm_"):
@@ -180,7 +180,7 @@ def _like_source(sound: Sound) -> list[Choice]:
 
 
 def _lossless(sound: Sound) -> list[Choice]:
-    wav = choices_for(sound, CutFormat.WAV)
+    wav = choices_for(sound, AudioFormat.WAV)
     if sound.demuxer == "wav" or sound.codec.startswith("pcm_"):
         return wav
     return [(kinds.FLAC, "flac"), *wav]

@@ -14,7 +14,8 @@ from earmark.options import MAX_SECONDS, Options, PerLabel, TrackChoice, describ
 _MOST_LABELS = 32
 
 
-class CutFormat(StrEnum):
+# Generated clients know it by this name, though it lists video and timelines too.
+class AudioFormat(StrEnum):
     WAV = "wav"
     FLAC = "flac"
     AIFF = "aiff"
@@ -30,12 +31,12 @@ class CutFormat(StrEnum):
     FCP7XML = "fcp7xml"
 
     @classmethod
-    def _missing_(cls, value: object) -> "CutFormat | None":
+    def _missing_(cls, value: object) -> "AudioFormat | None":
         return next((member for member in cls if member == str(value).strip(" .").lower()), None)
 
 
-VIDEO_FORMATS = (CutFormat.MP4, CutFormat.MKV, CutFormat.MOV)
-TIMELINE_FORMATS = (CutFormat.OTIO, CutFormat.FCP7XML)
+VIDEO_FORMATS = (AudioFormat.MP4, AudioFormat.MKV, AudioFormat.MOV)
+TIMELINE_FORMATS = (AudioFormat.OTIO, AudioFormat.FCP7XML)
 
 
 def _as_in_detect(name: str) -> Any:
@@ -62,8 +63,9 @@ class CutOptions(BaseModel):
     """Use only this many segments: the longest."""
     lead: float = Field(0.0, ge=0, le=MAX_SECONDS)
     """Start each segment this many seconds earlier, so that a laugh comes with its joke."""
-    format: CutFormat | None = None
-    """Audio, video (mp4, mkv, mov) or a timeline (otio, fcp7xml). Default: the source's audio."""
+    format: AudioFormat | None = None
+    """Audio as wav, flac, aiff, mp3, m4a, opus, ogg or mka; video as mp4, mkv or mov; or a
+    timeline as otio or fcp7xml. Without it, the source's own audio format."""
     # Pydantic's models have a method of this name.
     stream_copy: bool = Field(False, alias="copy")
     """Cut a video at its key frames, without encoding it again."""

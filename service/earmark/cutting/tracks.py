@@ -21,7 +21,7 @@ from earmark.cutting.encoding import (
     choose_encoding,
     notices_about,
 )
-from earmark.cutting.options import CutFormat, CutOptions
+from earmark.cutting.options import AudioFormat, CutOptions
 from earmark.cutting.sound import Sound, open_sound, positioned
 from earmark.errors import UndecodableError
 from earmark.results import Notice
@@ -42,7 +42,7 @@ class Tracks:
     """Every track where the format can hold them. Otherwise the sound that was listened to."""
 
     def __init__(
-        self, file: BinaryIO, options: CutOptions, format: CutFormat | None, *, in_order: bool
+        self, file: BinaryIO, options: CutOptions, format: AudioFormat | None, *, in_order: bool
     ) -> None:
         """The track that was listened to comes first, unless they stay `in_order`."""
         self._file, self._options, self._format = file, options, format

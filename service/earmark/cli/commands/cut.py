@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from earmark.cli import archive_flags, flags
+from earmark.cli import flags
 from earmark.cli.output.progress import Shares, progress
 from earmark.cli.output.result_names import result_stems
 from earmark.cutting.cutter import Cutter
@@ -59,7 +59,7 @@ def cut(
             help="Use the archive's corrected segments. A recording's id or name will do too.",
         ),
     ] = False,
-    key: archive_flags.Key = None,
+    key: flags.Key = None,
     format: Annotated[str | None, _like_http("format", "FORMAT")] = None,
     copy: Annotated[bool, _like_http("copy")] = False,
     frame_rate: Annotated[float | None, _like_http("frame_rate", "FPS")] = None,

@@ -11,7 +11,7 @@ import av
 from earmark.audio.container import has_sound, open_container
 from earmark.audio.repairs import Repairs
 from earmark.audio.track import Track
-from earmark.cutting.options import CutFormat, CutOptions
+from earmark.cutting.options import AudioFormat, CutOptions
 from earmark.cutting.render import too_large
 from earmark.cutting.time_map import CutFile, placed
 from earmark.cutting.timelines.fcp7 import write_fcp7xml
@@ -26,8 +26,8 @@ from earmark.exports.timecode import FrameClock
 from earmark.results import Notice
 
 _FORMATS = {
-    CutFormat.OTIO: (".otio", write_otio),
-    CutFormat.FCP7XML: (".xml", write_fcp7xml),
+    AudioFormat.OTIO: (".otio", write_otio),
+    AudioFormat.FCP7XML: (".xml", write_fcp7xml),
 }
 # Clips times channels. It keeps a timeline within a few hundred MB of memory.
 _MOST_ITEMS = 100_000

@@ -158,7 +158,9 @@ class SoundCopy:
             # Only Opus has packets of several lengths.
             if self.sound.codec != "opus" or not length_s or abs(length_s - usual_s) < _ROUNDING_S:
                 length_s = usual_s
-            yield _Stored(number, time_of(stamp_s, length_s), length_s, packet)
+            time_s = time_of(stamp_s, length_s)
+            if not packet.is_corrupt:
+                yield _Stored(number, time_s, length_s, packet)
 
 
 class _SoundLane:

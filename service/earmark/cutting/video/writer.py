@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from earmark.audio.container import open_container
-from earmark.cutting.options import CutFormat, CutOptions
+from earmark.cutting.options import AudioFormat, CutOptions
 from earmark.cutting.plan import PlannedFile
 from earmark.cutting.render import Feed, Order, render
 from earmark.cutting.sound import Sound
@@ -44,7 +44,7 @@ _NOTICEABLE_S = 1.0
 
 
 class VideoWriter:
-    def __init__(self, file: BinaryIO, options: CutOptions, format: CutFormat) -> None:
+    def __init__(self, file: BinaryIO, options: CutOptions, format: AudioFormat) -> None:
         self._file, self._options = file, options
         self._tracks = Tracks(file, options, format, in_order=True)
         self._container = self._tracks.container
