@@ -42,6 +42,15 @@ class Opened:
     start: float
 
 
+class AudioTrack(_Value):
+    number: int
+    """As the option `track` takes it."""
+    analysed: bool
+    language: str | None = None
+    audio_description: bool = False
+    """Whether it describes the picture for those who cannot see it."""
+
+
 class AudioInfo(_Value):
     name: str
     duration: float
@@ -63,6 +72,8 @@ class AudioInfo(_Value):
     """Whether that recorder counted drop-frame timecode, if it says so."""
     recorded_at: str | None = Field(None, max_length=40, exclude_if=_is_none)
     """When the file says that it began, in ISO 8601. A broadcast WAV names no offset."""
+    tracks: _List[AudioTrack] | None = Field(None, exclude_if=_is_none)
+    """The audio tracks, if the file has several."""
 
 
 class Timing(_Value):

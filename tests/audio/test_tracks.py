@@ -45,6 +45,14 @@ def test_the_warning_names_the_other_tracks_and_the_remedy():
     assert all(words in notice.detail for words in ("0 (audio description)", "--track all"))
 
 
+@pytest.mark.parametrize(("track", "heard"), [(None, [1]), (0, [0]), ("all", [0, 1])])
+def test_a_result_lists_several_tracks_and_tells_which_were_analysed(track, heard):
+    content = encode(tone(1), tone(1), format="matroska", codec="flac", flags=[DESCRIPTION, NONE])
+    tracks = decode(content, track=track)[2].info("").tracks
+    assert [(t.number, t.audio_description) for t in tracks] == [(0, True), (1, False)]
+    assert [t.number for t in tracks if t.analysed] == heard
+
+
 @pytest.mark.parametrize("start", [0, 15])
 def test_all_tracks_are_mixed_on_one_clock_whatever_their_rates_starts_and_lengths(start):
     tracks = tone(18, 300, 8000), tone(19, 500, 22_050), tone(3, 700), tone(1)

@@ -19,6 +19,7 @@ from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AnalysisProcess
 from earmark.processes.split import analyse_on_idle_cores
+from earmark.progress import unheeded
 from support.media import encode, long_silence, programme, resampled, wav
 
 ANALYSER = Analyser(load_bundle())
@@ -29,7 +30,7 @@ PARTS = [Part(0, 1500), Part(1500, None)]
 
 
 def in_parts(content, options):
-    common = {"name": "x", "options": options, "max_duration_s": 1e9, "on_progress": lambda: None}
+    common = {"name": "x", "options": options, "max_duration_s": 1e9, "on_progress": unheeded}
     scored = [score_part(ANALYSER, io.BytesIO(content), part, **common) for part in PARTS]
     return join_parts(ANALYSER, scored, options, total_s=1)
 
@@ -78,7 +79,7 @@ def test_only_a_long_range_from_the_start_and_within_the_limit_is_divided(option
 
 def test_two_processes_read_one_upload_each_at_its_own_position(monkeypatch):
     content = wav(np.tile(resampled(programme(), 8000), 61), 8000)
-    tasks, run = [], AnalysisProcess.run
+    tasks, shares, run = [], [], AnalysisProcess.run
 
     def watched(process, task, *files, **named):
         tasks.append(type(task).__name__)
@@ -89,10 +90,13 @@ def test_two_processes_read_one_upload_each_at_its_own_position(monkeypatch):
         file.write(content)
         file.seek(0)
         job = Job("x", OPTIONS, 1e9)
-        spread = analyse_on_idle_cores(pool, job, file, abandoned=lambda: False, cores=2)
+        spread = analyse_on_idle_cores(
+            pool, job, file, abandoned=lambda: False, cores=2, on_progress=shares.append
+        )
         assert os.lseek(file.fileno(), 0, os.SEEK_CUR) == 0
     # Two parts, and no second pass over the whole.
     assert tasks == ["_Plan", "_Score", "_Score", "_Join"]
+    assert min(shares) < 0.5 <= max(shares) == 1
     whole = ANALYSER.analyse_file(io.BytesIO(content), name="x", options=OPTIONS)
     assert findings(spread) == findings(whole)
 

@@ -18,7 +18,7 @@ from earmark.audio.mix import mixed
 from earmark.audio.recorded_at import creation_time_of, origination_of
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
-from earmark.audio.track_choice import other_tracks, other_tracks_notice
+from earmark.audio.track_choice import listed_tracks, other_tracks, other_tracks_notice
 from earmark.audio.video import MAX_FRAME_RATE, frame_rate_of, timecode_of
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, to_samples
 from earmark.errors import InvalidOptionError, UndecodableError
@@ -94,6 +94,7 @@ class FileSource(Source):
             self.frame_rate, self.drop_frame = round(rate, 3), broadcast.drop_frame
 
     def _check_header(self, track: Track) -> None:
+        self._claimed_s = (track.container.duration or math.inf) / av.time_base
         chunks = Chunks(self._file)
         if chunks.is_understated:
             bytes_per_s = (track.stream.codec_context.bit_rate or math.inf) / 8
@@ -102,8 +103,11 @@ class FileSource(Source):
     def _others_to_mix(self, main: Track) -> list[int]:
         if not (others := other_tracks(main.container, main.number)):
             return []
+        self.tracks = listed_tracks(
+            main.container, main.number, others, is_mixed=self._options.track == "all"
+        )
         if self._options.track is None:
-            self._unheard = [other_tracks_notice(main.container, main.number, others)]
+            self._unheard = [other_tracks_notice(self.tracks)]
         if self._options.track != "all":
             return []
         if not self._file.seekable():

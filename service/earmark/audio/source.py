@@ -9,7 +9,7 @@ from earmark.audio.repairs import Repairs
 from earmark.clock import SAMPLE_RATE, to_samples
 from earmark.errors import EarmarkError, InvalidOptionError, TooLongError
 from earmark.options import Options
-from earmark.results import AudioInfo, Notice
+from earmark.results import AudioInfo, AudioTrack, Notice
 
 FILE_BLOCK_S = 8.0
 
@@ -29,6 +29,7 @@ class Source(ABC):
         self._on_progress = on_progress
         self._repairs = Repairs()
         self._position = 0
+        self._claimed_s = math.inf  # the length, by a header
         self.samples = 0
         self.sample_rate = 0
         self.channels = 0
@@ -38,6 +39,7 @@ class Source(ABC):
         self.time_reference: float | None = None
         self.drop_frame: bool | None = None
         self.recorded_at: str | None = None
+        self.tracks: list[AudioTrack] | None = None
 
     def blocks(self) -> Iterator[Floats]:
         """Blocks of a few seconds of the range, 16 kHz mono. Memory does not grow with length."""
@@ -62,6 +64,17 @@ class Source(ABC):
                 f"{self._position / SAMPLE_RATE:.2f} s. Choose an earlier start."
             )
 
+    def progress(self) -> tuple[float | None, float]:
+        """The share of the range that has been read, and the time reached.
+
+        The share is None where no length is known, or the sound has outlasted it.
+        """
+        start_s, reached_s = self._options.start, self._position / SAMPLE_RATE
+        end_s = min(self._claimed_s, self._options.end or math.inf)
+        if not (start_s < end_s < math.inf and reached_s <= end_s + FILE_BLOCK_S):
+            return None, reached_s
+        return min(1.0, max(0.0, reached_s - start_s) / (end_s - start_s)), reached_s
+
     def info(self, name: str) -> AudioInfo:
         return AudioInfo(
             name=name,
@@ -75,6 +88,7 @@ class Source(ABC):
             time_reference=self.time_reference,
             drop_frame=self.drop_frame,
             recorded_at=self.recorded_at,
+            tracks=self.tracks,
         )
 
     def notices(self) -> list[Notice]:

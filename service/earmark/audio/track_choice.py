@@ -12,7 +12,7 @@ from earmark.audio.container import has_sound, open_container
 from earmark.audio.transport import TransportLinks
 from earmark.errors import InvalidOptionError, NotAudioError, UndecodableError
 from earmark.options import TrackChoice
-from earmark.results import Notice
+from earmark.results import AudioTrack, Notice
 
 _DESCRIPTION = Disposition.visual_impaired | Disposition.descriptions
 _SIDE_SOUND = Disposition.comment | Disposition.hearing_impaired | Disposition.dependent
@@ -132,22 +132,38 @@ def other_tracks(container: InputContainer, number: int) -> list[int]:
     return [n for n, s in enumerate(container.streams.audio) if n != number and has_sound(s)]
 
 
-def other_tracks_notice(container: InputContainer, number: int, others: list[int]) -> Notice:
-    tracks = container.streams.audio
-    named = ", ".join(_named(n, tracks[n]) for n in others[:8]) + (", ..." if others[8:] else "")
+def listed_tracks(
+    container: InputContainer, main: int, others: list[int], *, is_mixed: bool
+) -> list[AudioTrack]:
+    def listed(number: int) -> AudioTrack:
+        stream = container.streams.audio[number]
+        language = (stream.language or "und")[:20]
+        return AudioTrack(
+            number=number,
+            analysed=is_mixed or number == main,
+            language=language if language != "und" and language.isprintable() else None,
+            audio_description=bool(stream.disposition & _DESCRIPTION),
+        )
+
+    return [listed(number) for number in sorted([main, *others])]
+
+
+def other_tracks_notice(tracks: list[AudioTrack]) -> Notice:
+    (main,) = (track for track in tracks if track.analysed)
+    others = [track for track in tracks if not track.analysed]
+    named = ", ".join(map(_named, others[:8])) + (", ..." if others[8:] else "")
     return Notice(
         code="other_tracks",
         detail=(
-            f"Only audio {_named(number, tracks[number])} was analysed, and the file also has "
-            f"{named}. Choose one with the option `track`, as in --track {others[0]}, "
+            f"Only audio {_named(main)} was analysed, and the file also has "
+            f"{named}. Choose one with the option `track`, as in --track {others[0].number}, "
             "or listen to their mix with --track all."
         ),
     )
 
 
-def _named(number: int, stream: av.AudioStream) -> str:
-    traits = [stream.language] if (stream.language or "und") != "und" else []
-    if stream.disposition & _DESCRIPTION:
-        traits.append("audio description")
-    shown = ", ".join(trait[:20] for trait in traits if trait and trait.isprintable())
-    return f"track {number} ({shown})" if shown else f"track {number}"
+def _named(track: AudioTrack) -> str:
+    traits = ", ".join(
+        filter(None, [track.language, "audio description" * track.audio_description])
+    )
+    return f"track {track.number} ({traits})" if traits else f"track {track.number}"

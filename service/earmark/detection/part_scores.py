@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -20,6 +20,7 @@ from earmark.detection.peaks import PeakCollector
 from earmark.detection.plan import plan_models
 from earmark.features.summary import REACH_STEPS
 from earmark.options import Options
+from earmark.progress import Report
 from earmark.results import Analysis, Notice, Segment
 
 # The features forget a peak at 2 dB a second, so this is more than any recording's range.
@@ -57,7 +58,7 @@ def score_part(
     name: str,
     options: Options,
     max_duration_s: float,
-    on_progress: Callable[[], None],
+    on_progress: Report,
 ) -> ScoredPart:
     entries = [plan.entry for plan in plan_models(analyser.bundle.manifest, options)]
     begin = max(0, part.first - _RUN_UP_STEPS - max(entry.steps_back for entry in entries))
@@ -67,8 +68,12 @@ def score_part(
         end_s = min((part.end + ahead) * STEP_SECONDS, end_s or math.inf)
     wider = options.changed(start=begin * STEP_SECONDS, end=end_s, scores=True)
     pipeline, peaks = analyser.pipeline(wider), PeakCollector()
-    source = FileSource(
-        file, wider, to_the_bit=True, max_duration_s=max_duration_s, on_progress=on_progress
+    source: FileSource = FileSource(
+        file,
+        wider,
+        to_the_bit=True,
+        max_duration_s=max_duration_s,
+        on_progress=lambda: on_progress(*source.progress()),
     )
     seams, samples = [(part.first, hashlib.sha256()), (part.end or 0, hashlib.sha256())], 0
     for block, last in pipeline.stopwatch.decoding(source.blocks()):

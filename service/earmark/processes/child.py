@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, Literal
 from earmark.detection.analyser import Analyser
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
 from earmark.processes.messages import Alive, FileNote, Read, Task, send
-from earmark.progress import Progress
+from earmark.progress import Report
 from earmark.sources.files import open_file
 from earmark.sources.ranged_file import RangedFile
 
@@ -74,11 +74,11 @@ def serve(orders: BinaryIO, replies: BinaryIO, handover: socket.socket | None) -
     reported = 0.0
     share: float | None = None
 
-    def report(done: float | None = None) -> None:
+    def report(done: float | None = None, reached_s: float | None = None) -> None:
         nonlocal reported, share
         share = share if done is None else done
         if time.monotonic() - reported > _ALIVE_EVERY_S:
-            send(replies, Alive(share))
+            send(replies, Alive(share, reached_s))
             reported, share = time.monotonic(), None
 
     def open_note(index: int, note: FileNote) -> BinaryIO:
@@ -98,7 +98,7 @@ def _outcome(
     notes: Sequence[FileNote],
     analyser: Analyser,
     open_note: Callable[[int, FileNote], BinaryIO],
-    report: Progress,
+    report: Report,
 ) -> object:
     try:
         with ExitStack() as opened:

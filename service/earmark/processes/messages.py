@@ -1,16 +1,17 @@
 """What parent and child tell each other, as pickles over the child's standard input and output."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, Literal, Protocol, TypeVar
 
 from earmark.options import Options
-from earmark.progress import Progress
+from earmark.progress import Progress, Report
 from earmark.results import Analysis
 
 if TYPE_CHECKING:
+    from earmark.audio.file_source import FileSource
     from earmark.detection.analyser import Analyser
 
 Result_co = TypeVar("Result_co", covariant=True)
@@ -24,6 +25,7 @@ class Alive:
     """The child has started, or its task is making progress."""
 
     done: float | None = None  # the share, where the task knows it
+    reached_s: float | None = None  # the time in the recording
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Task(Protocol[Result_co]):
     """Work for a child. It must call `on_progress` often, or the child is taken to hang."""
 
     def run(
-        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Progress
+        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Report
     ) -> Result_co: ...
 
 
@@ -51,25 +53,27 @@ class Job:
     options: Options
     max_duration_s: float
 
-    def run(
-        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Callable[[], None]
-    ) -> Analysis:
-        return analyser.analyse_file(
-            files[0],
-            name=self.name,
-            options=self.options,
+    def run(self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Report) -> Analysis:
+        source = self.source(files[0], on_progress)
+        return analyser.analyse(source, name=self.name, options=self.options)
+
+    def source(self, file: BinaryIO, on_progress: Report) -> "FileSource":
+        from earmark.audio.file_source import FileSource  # only children hold FFmpeg
+
+        source: FileSource = FileSource(
+            file,
+            self.options,
             max_duration_s=self.max_duration_s,
-            on_progress=on_progress,
+            on_progress=lambda: on_progress(*source.progress()),
         )
+        return source
 
 
 @dataclass(frozen=True)
 class Proof:
     """Loads and tries every graph."""
 
-    def run(
-        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Callable[[], None]
-    ) -> None:
+    def run(self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Progress) -> None:
         analyser.prove()
 
 

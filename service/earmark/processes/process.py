@@ -15,6 +15,7 @@ from typing import BinaryIO, TypeVar, cast
 from earmark.detection.bundle import Bundle
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
 from earmark.processes.messages import Alive, FileNote, Read, Task, send
+from earmark.progress import Report, unheeded
 from earmark.sources.ranged_file import RangedFile
 
 Result = TypeVar("Result")
@@ -60,7 +61,7 @@ class AnalysisProcess:
         task: Task[Result],
         *files: Path | BinaryIO,
         abandoned: Callable[[], bool] = lambda: False,
-        on_progress: Callable[[float], None] = lambda done: None,
+        on_progress: Report = unheeded,
     ) -> Result:
         """Paths work everywhere. Open files, which need no name on disk, do not on Windows."""
         try:
@@ -141,7 +142,7 @@ class AnalysisProcess:
         self,
         files: tuple[Path | BinaryIO, ...],
         abandoned: Callable[[], bool],
-        on_progress: Callable[[float], None],
+        on_progress: Report,
     ) -> object:
         # Counted in polls, so that time spent suspended is not held against the child.
         silent_polls = 0
@@ -159,8 +160,8 @@ class AnalysisProcess:
                 self._answer(message, cast(RangedFile, files[message.file]))
             elif not isinstance(message, Alive):
                 return message
-            elif message.done is not None:
-                on_progress(message.done)
+            elif message != Alive():
+                on_progress(message.done, message.reached_s)
             silent_polls = 0
         raise AbandonedError
 

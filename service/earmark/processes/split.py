@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -14,6 +15,7 @@ from earmark.errors import DecoderFailedError, EarmarkError, InvalidOptionError,
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AnalysisProcess
+from earmark.progress import Report, unheeded
 from earmark.results import Analysis
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ class _Score:
     part: Part
 
     def run(
-        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Callable[[], None]
+        self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Report
     ) -> ScoredPart:
         from earmark.detection.part_scores import score_part
 
@@ -82,6 +84,7 @@ def analyse_on_idle_cores(
     abandoned: Callable[[], bool],
     cores: int,
     most: int = _MOST_PARTS,
+    on_progress: Report = unheeded,
 ) -> Analysis:
     """The same segments as from one process, which does the work where parts cannot."""
     with _read_only(file) as file, pool.lease() as process:
@@ -90,9 +93,10 @@ def analyse_on_idle_cores(
             parts = process.run(_Plan(job, most), file, abandoned=abandoned)
             # A header may claim more than there is, and a part then begins after the end.
             with pool.spares(len(parts) - 1) as spares, suppress(InvalidOptionError):
-                if spares and (found := _in_parts([process, *spares], parts, job, file, abandoned)):
+                team = [process, *spares]
+                if spares and (found := _in_parts(team, parts, job, file, abandoned, on_progress)):
                     return found
-        return process.run(job, file, abandoned=abandoned)
+        return process.run(job, file, abandoned=abandoned, on_progress=on_progress)
 
 
 def _in_parts(
@@ -101,16 +105,36 @@ def _in_parts(
     job: Job,
     file: Path | BinaryIO,
     abandoned: Callable[[], bool],
+    on_progress: Report,
 ) -> Analysis | None:
     faults: list[EarmarkError] = []
+    shares: dict[Part, float | None] = dict.fromkeys(parts, 0.0)
+    last_reached_s: float | None = None
+
+    def report(part: Part, done: float | None = None, reached_s: float | None = None) -> None:
+        """The parts take about equally long. Only the last can outrun the header's length."""
+        nonlocal last_reached_s
+        shares[part] = done
+        if part is parts[-1] and reached_s:
+            last_reached_s = reached_s
+        if len(known := [share for share in shares.values() if share is not None]) == len(parts):
+            on_progress(sum(known) / len(parts))
+        else:
+            on_progress(None, last_reached_s)
 
     def score(process: AnalysisProcess, part: Part) -> ScoredPart:
         try:
-            task = _Score(job, part)
-            return process.run(task, file, abandoned=lambda: bool(faults) or abandoned())
+            scored = process.run(
+                _Score(job, part),
+                file,
+                abandoned=lambda: bool(faults) or abandoned(),
+                on_progress=partial(report, part),
+            )
         except (DecoderFailedError, ProcessError) as fault:
             faults.append(fault)  # the other parts are now in vain, and may have minutes to go
             raise
+        report(part, 1.0)
+        return scored
 
     started = time.perf_counter()
     with ThreadPoolExecutor(len(parts)) as threads:

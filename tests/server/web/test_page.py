@@ -4,7 +4,8 @@ import pytest
 from selenium.webdriver import Keys
 
 from earmark.exports import Format
-from support.media import LABELS, encode, programme, wav
+from support.media import LABELS, programme, wav
+from support.serving import endless_audio
 
 pytestmark = pytest.mark.slow
 
@@ -59,12 +60,12 @@ def test_a_jump_to_a_disagreement_plays_it_in_view(page):
     page.expect_in_view(f".lane[aria-label={label}] .track")
 
 
-def test_an_analysis_shows_how_long_it_has_taken_and_its_warnings(page):
-    page.hold("v1/detect")
-    page.choose({"two.mkv": encode(programme(), programme(), format="matroska", codec="flac")})
-    page.find("#transfers", "s so far")
-    page.release()
-    assert "--track" not in page.find("#warnings", "Only audio track").text
+def test_a_long_analysis_shows_its_share_and_how_long_it_has_taken(page):
+    page.choose({"day.flac": endless_audio()})
+    page.find("#transfers", "% · ")
+    assert "Analysing" in page.find("#transfers", "s so far").text
+    page.expect("document.querySelector('#transfers progress').position > 0", True)
+    page.click("#transfers button", "Cancel")
 
 
 def test_every_format_of_the_server_is_offered(result):

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from earmark.progress import Report
+
 Item = TypeVar("Item")
 
 _LOG_EVERY_S = 30.0
@@ -59,11 +61,13 @@ class Shares:
         self._adding = threading.Lock()
 
     @contextmanager
-    def of(self) -> Iterator[Callable[[float], None]]:
+    def of(self) -> Iterator[Report]:
         counted = 0.0
 
-        def count(done: float) -> None:
+        def count(done: float | None = None, reached_s: float | None = None) -> None:
             nonlocal counted
+            if done is None:
+                return
             with self._adding:
                 self._total, counted = self._total + done - counted, done
                 self._show(round(self._total, 6))

@@ -17,7 +17,7 @@ from earmark.server.http.problems import problem
 
 _log = structlog.get_logger(__name__)
 _OPEN = re.compile(r"/|/healthz|/readyz|/docs|/openapi\.json|/static/.*")
-_QUIET = ("/healthz", "/readyz", "/metrics")
+_QUIET = ("/healthz", "/readyz", "/metrics", "/v1/progress/{request_id}")
 _NO_KEY = (
     "This service needs an API key. Send `Authorization: Bearer KEY` or `X-API-Key: KEY`, "
     "with a key from EARMARK_API_KEYS."
@@ -45,6 +45,7 @@ class RequestMiddleware:
         request_id = (
             given if re.fullmatch(r"[\w.:-]{1,100}", given, re.ASCII) else secrets.token_hex(8)
         )
+        connection.state.request_id = request_id
         started, status = time.perf_counter(), 0
 
         async def send_marked(message: Message) -> None:

@@ -17,10 +17,12 @@ from earmark.processes.messages import Job, Task
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
 from earmark.processes.split import analyse_on_idle_cores
+from earmark.progress import Report
 from earmark.results import Analysis
 from earmark.server.http.limits.admission import Admission
 from earmark.server.http.limits.scheduler import Scheduler, Turn
 from earmark.server.http.metrics import Metrics
+from earmark.server.http.positions import Positions
 from earmark.server.http.store_connection import StoreConnection
 from earmark.server.http.stream_rounds import StreamRounds
 from earmark.settings import Settings
@@ -46,6 +48,7 @@ class Runtime:
         # Parsed, a large JSON body takes twenty times its size. So one is handled at a time.
         self.large_body_lock = anyio.Lock()
         self.rounds = StreamRounds(metrics)
+        self.positions = Positions()
         self._pool = pool
         self._scheduler = Scheduler(settings.concurrency)
         self._analyser: Analyser | None = None
@@ -91,9 +94,9 @@ class Runtime:
     async def run(self, request: Request, task: Task[Result], *files: BinaryIO) -> Result:
         """In a child process."""
 
-        def work(*, abandoned: Callable[[], bool]) -> Result:
+        def work(*, abandoned: Callable[[], bool], on_progress: Report) -> Result:
             with self._pool.lease() as process:
-                return process.run(task, *files, abandoned=abandoned)
+                return process.run(task, *files, abandoned=abandoned, on_progress=on_progress)
 
         return await self._while_wanted(request, work, files)
 
@@ -115,7 +118,11 @@ class Runtime:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(watch_client)
             try:
-                outcome = await self._run_in_turn(Turn(request.state.owner), work, files, left)
+                with self.positions.follow(request) as report:
+                    followed = partial(work, on_progress=report)
+                    outcome = await self._run_in_turn(
+                        Turn(request.state.owner), followed, files, left
+                    )
             except Exception as error:  # noqa: BLE001 - raised below, outside the task group
                 outcome = error
             tasks.cancel_scope.cancel()

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { load } from "./support.js";
 
 const { keyIn } = await load("state/key.js");
-const { inPlainWords, leftOutOfZip, microphoneProblem } = await load("state/messages.js");
+const { cutWarnings, inPlainWords, leftOutOfZip, microphoneProblem, progressOf } = await load("state/messages.js");
 
 test("a missing batch is explained without a route", () => {
   const problem = { code: "not_found", detail: "There is no such batch. GET /v1/batches lists yours." };
@@ -19,6 +19,21 @@ test("a remedy for programmers gives way to one for the page, and the cause stay
 test("a message that anyone can act on stays as it is", () => {
   const detail = "a --b.wav is not an audio file. Send the recording itself.";
   assert.equal(inPlainWords({ code: "not_audio", detail }), detail);
+});
+
+test("progress is the upload's share, then the server's, or else the time that it has reached", () => {
+  const working = (position) => progressOf({ share: 1, seconds: 63, position });
+  assert.deepEqual(progressOf({ share: 0.257, seconds: 3, position: null }), { share: 0.257, text: "25%" });
+  assert.deepEqual(working({ progress: 0.5, reached: 3600 }), { share: 0.5, text: "50% · 1 min 3 s so far" });
+  assert.deepEqual(working({ progress: null, reached: 3728.4 }), { share: null, text: "up to 1:02:08 · 1 min 3 s so far" });
+  assert.deepEqual(working(null), { share: null, text: "1 min 3 s so far" });
+});
+
+test("a cut tells each warning that its recording does not show, even an unknown one", () => {
+  const [first, second, ...rest] = cutWarnings(["other_tracks", "video_left_out", "new_kind"], [{ code: "other_tracks" }]);
+  assert.match(first, /not its picture/);
+  assert.match(second, /“new kind”/);
+  assert.deepEqual(rest, []);
 });
 
 test("a ZIP says what it lacks, and nothing if it is whole", () => {

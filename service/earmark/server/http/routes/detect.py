@@ -18,7 +18,8 @@ from earmark.options import Options
 from earmark.processes.messages import Job
 from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import UPLOAD_BODY
-from earmark.server.http.problems import documented
+from earmark.server.http.positions import Position
+from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, reply
 from earmark.server.http.runtime import RuntimeDep, in_own_thread
 from earmark.sources.files import display_name
@@ -88,6 +89,18 @@ async def detect(
         job = Job(display_name(query.name or upload.names[0]), options, settings.max_duration_s)
         analysis = await runtime.analyse(request, file, job)
         return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format, export))
+
+
+@router.get("/progress/{request_id}", responses=documented(401, 404))
+async def get_progress(request_id: str, request: Request, runtime: RuntimeDep) -> Position:
+    """How far the analysis or cut has come that you sent with this `X-Request-ID`."""
+    if position := runtime.positions.get(request.state.owner, request_id):
+        return position
+    raise RequestError(
+        "not_found",
+        "This server process is not at work on a request of yours with that X-Request-ID. "
+        "Ask after its upload has ended, and before its reply has come.",
+    )
 
 
 @router.get("/models", responses=documented(401))

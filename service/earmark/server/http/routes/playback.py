@@ -45,6 +45,11 @@ class Stretch(BaseModel):
     """At most 3 hours after `start`. A stretch of over 15 minutes comes as 16 kHz mono."""
 
 
+class UploadStretch(Stretch):
+    track: TrackChoice | None = None
+    """Which audio track, counted from 0, or `all` for their mix. Without it, a player's choice."""
+
+
 @router.post(
     "/playback",
     response_class=Response,
@@ -52,7 +57,7 @@ class Stretch(BaseModel):
     openapi_extra={"requestBody": _BODY},
 )
 async def playback(
-    request: Request, stretch: Annotated[Stretch, Query()], runtime: RuntimeDep
+    request: Request, stretch: Annotated[UploadStretch, Query()], runtime: RuntimeDep
 ) -> Response:
     """The sound of an upload from `start` to `end`, as WAV. Nothing is kept."""
     settings = runtime.settings
@@ -64,7 +69,9 @@ async def playback(
         )
         with runtime.admit(request):
             await upload.receive(request, raw_allowed=True)
-        return await sound_reply(request, runtime, file, stretch.start, stretch.end)
+        return await sound_reply(
+            request, runtime, file, stretch.start, stretch.end, track=stretch.track
+        )
 
 
 async def sound_reply(

@@ -39,13 +39,14 @@ export function onUnauthorized(ask) {
 }
 
 // XMLHttpRequest, because fetch reports no upload progress.
-export function send(method, path, key, { body, json, headers = {}, onProgress, signal } = {}) {
+export function send(method, path, key, { body, json, headers = {}, onProgress, requestId, signal } = {}) {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const xhr = new XMLHttpRequest();
     xhr.open(method, path);
     xhr.responseType = "blob";
     if (key) xhr.setRequestHeader("X-API-Key", key);
+    if (requestId) xhr.setRequestHeader("X-Request-ID", requestId);
     if (json) xhr.setRequestHeader("Content-Type", "application/json");
     for (const header of Object.entries(headers)) xhr.setRequestHeader(...header);
     if (onProgress) xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);
@@ -91,13 +92,24 @@ export const call = async (method, path, options) => read(await request(method, 
 export const recordingPath = (id) => `v1/recordings/${encodeURIComponent(id)}`;
 export const listModels = async (signal) => (await call("GET", "v1/models", { signal })).models;
 
+export const uniqueId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** How far the server has come with the request of that id. Null if it does not say, for whatever reason. */
+export async function positionOf(requestId, signal) {
+  const xhr = await send("GET", `v1/progress/${requestId}`, state.key, { signal }).catch(() => null);
+  return xhr?.status === 200 ? read(xhr).catch(() => null) : null;
+}
+
 /** A path with a query. Lists repeat their name, and empty values are left out. */
 export function withQuery(path, parameters) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
   return `${path}?${new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== ""))}`;
 }
 
-/** Saves a reply under the name that the server offers, or under what `rename` makes of that, and returns it. */
+/**
+ * Saves a reply under the name that the server offers, or under what `rename` makes of that.
+ * Resolves to its `content`, and the codes of its `warnings`.
+ */
 export async function download(method, path, options, rename = (name) => name) {
   const xhr = await request(method, path, options);
   const [, offered = ""] = /filename\*=UTF-8''(.+)/.exec(xhr.getResponseHeader("Content-Disposition") ?? "") ?? [];
@@ -106,5 +118,5 @@ export async function download(method, path, options, rename = (name) => name) {
   link.href = URL.createObjectURL(xhr.response);
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  return xhr.response;
+  return { content: xhr.response, warnings: xhr.getResponseHeader("Earmark-Warnings")?.match(/\w+/g) ?? [] };
 }

@@ -1,6 +1,6 @@
 // Batches. Their list lives on the server, so it is still there after a reload.
 
-import { call, download, listModels, NO_KEY, withQuery } from "../api.js";
+import { call, download, listModels, NO_KEY, uniqueId, withQuery } from "../api.js";
 import { itemId, partsOf } from "../state/address.js";
 import { counted, leftOutOfZip } from "../state/messages.js";
 import { isEdited, newRecording, segmentsOf } from "../state/recording.js";
@@ -94,7 +94,7 @@ export function submitBatch(entries) {
   for (const entry of entries) body.append("files", entry.file, entry.name);
   const question = `Stop uploading ${name}? None of its ${entries.length} files will be analysed.`;
   // The same for every try, so that one after a lost reply makes no second batch.
-  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const headers = { "Idempotency-Key": uniqueId() };
   transfer({ what: name, doing: "Queueing", question }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
     await listModels(options.signal);
@@ -134,7 +134,7 @@ export function downloadBatch(batch) {
     const { counts } = await call("GET", `v1/batches/${batch.id}?limit=1`, { signal });
     const zip = await (corrections.length ? download("POST", path, { json: { corrections }, signal }) : download("GET", path, { signal }));
     // One of the files is index.csv.
-    const lack = leftOutOfZip(counts, await filesInZip(zip) - 1);
+    const lack = leftOutOfZip(counts, await filesInZip(zip.content) - 1);
     if (lack) showError("batch", `${nameOf(batch)}: ${lack}`);
   }, ({ message }) => {
     showError("batch", `${nameOf(batch)}: ${message}`);

@@ -4,6 +4,7 @@ import { call, checkReadable, withQuery } from "../api.js";
 import { byLabel } from "../state/recording.js";
 import { disputed, total } from "../state/spans.js";
 import { shownRecording, updateRecording } from "../state/store.js";
+import { trackOf } from "../state/tracks.js";
 import { clearErrors } from "./tasks.js";
 import { transfer } from "./transfers.js";
 
@@ -45,7 +46,9 @@ export function attachCopy(file) {
   const query = { model: own.results[0].model, peaks: true, start: range.start, end: range.end + 1 };
   updateRecording(id, () => ({ doubted: null }));
   transfer({ what: file.name, doing: "Checking" }, async (options) => {
-    const analysis = await call("POST", withQuery("v1/detect", query), { ...options, body: file });
+    const listen = (track) => call("POST", withQuery("v1/detect", { ...query, track }), { ...options, body: file });
+    // A converted copy may have kept only the track that was listened to.
+    const analysis = await listen(trackOf(own)).catch((error) => (error.status === 422 && trackOf(own) ? listen(null) : Promise.reject(error)));
     const [copy, reason] = [{ file, analysis }, difference(own, analysis)];
     updateRecording(id, () => (reason ? { doubted: { copy, reason } } : { copy, doubted: null }));
   }, ({ message }) => updateRecording(id, () => ({ doubted: { problem: message.startsWith(file.name) ? message : `${file.name}: ${message}` } })));

@@ -4,6 +4,7 @@ import { download, withQuery } from "../api.js";
 import { resultOf, segmentsOf } from "../state/recording.js";
 import { length } from "../state/spans.js";
 import { shownRecording, state, updateRecording } from "../state/store.js";
+import { trackOf } from "../state/tracks.js";
 import { dropLostCopy } from "./copy.js";
 import { clearErrors, showError } from "./tasks.js";
 import { withCuts } from "./thresholds.js";
@@ -13,8 +14,8 @@ export const TIMECODED = ["edl", "fcp7xml"];
 // Longer stretches from the archive would not come at the source's quality.
 const LONGEST_EXCERPT_S = 900;
 
-export const changeOutput = (changes) =>
-  updateRecording(state.shown.id, ({ output }) => ({ output: { ...output, ...changes } }));
+export const changeOutput = (changes, id = state.shown.id) =>
+  updateRecording(id, ({ output }) => ({ output: { ...output, ...changes } }));
 
 const stemOf = ({ analysis }) => analysis.audio.name.split("/").at(-1).replace(/\.[^.]*$/, "");
 
@@ -26,6 +27,7 @@ function analysisWith(recording, segments) {
 function fetchFile(doing, work) {
   const asked = shownRecording();
   clearErrors("download");
+  changeOutput({ warnings: [] });
   transfer({ what: asked.analysis.audio.name, doing }, async (options) => {
     await work(await withCuts(asked, options.signal), options);
   }, ({ message }) => {
@@ -45,11 +47,13 @@ export function downloadSegments() {
   });
 }
 
-function cut(recording, segments, query, options, rename) {
+async function cut(recording, segments, query, options, rename) {
   const body = new FormData();
   body.append("file", recording.copy.file);
   body.append("segments", new Blob([JSON.stringify(analysisWith(recording, segments))]), "corrected.json");
-  return download("POST", withQuery("v1/cut", query), { ...options, body }, rename);
+  const path = withQuery("v1/cut", { ...query, track: trackOf(recording.copy.analysis) });
+  const { warnings } = await download("POST", path, { ...options, body }, rename);
+  changeOutput({ warnings }, recording.id);
 }
 
 /** `query` holds options of POST /v1/cut. */

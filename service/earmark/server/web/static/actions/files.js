@@ -2,11 +2,11 @@
 
 import { call, listModels, withQuery } from "../api.js";
 import { fileId } from "../state/address.js";
-import { newRecording } from "../state/recording.js";
+import { isEdited, newRecording } from "../state/recording.js";
 import { state, update } from "../state/store.js";
 import { visit } from "./address.js";
 import { submitBatch } from "./batches.js";
-import { receive } from "./recordings.js";
+import { discard, receive } from "./recordings.js";
 import { run, showError } from "./tasks.js";
 import { transfer } from "./transfers.js";
 
@@ -15,7 +15,8 @@ const NOT_SOUND = /^(image\/|text\/(?!vnd\.)|application\/(pdf|json|xml|.*zip)$|
 // The browser's history outlasts a reload, and its old addresses must not lead to new files.
 let count = Date.now();
 
-function analyse({ file, name }) {
+/** `replaced` is the id of another analysis of the file. It gives way unless it holds any work. */
+function analyse({ file, name }, track = null, replaced = null) {
   if (!file.size) {
     showError("open", `${name} is empty (0 bytes). Check that it was saved or copied completely.`);
     return;
@@ -25,11 +26,16 @@ function analyse({ file, name }) {
   transfer({ what: name, doing: "Analysing" }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
     const models = await listModels(options.signal);
-    const path = withQuery("v1/detect", { name, scores: true, peaks: true });
+    const path = withQuery("v1/detect", { name, track, scores: true, peaks: true });
     const analysis = await call("POST", path, { ...options, body: file });
     receive({ ...newRecording(id, { kind: "file" }, analysis, models), copy: { file, analysis } });
+    const old = state.recordings[replaced];
+    if (old?.origin.kind === "file" && !isEdited(old) && replaced !== state.address.recording) discard(replaced);
   }, ({ message }) => showError("open", message.startsWith(file.name) ? message : `${name}: ${message}`));
 }
+
+/** Analyses an open recording's file again. `track` is a number, or "all". */
+export const listenToTrack = ({ id, copy, analysis }, track) => analyse({ file: copy.file, name: analysis.audio.name }, track, id);
 
 /** Each entry has a `file`, and a `name` that starts with its folder if it came in one. */
 function take(entries) {

@@ -1,6 +1,6 @@
 // Long requests that the user sees and can cancel. They run side by side, and none ends another.
 
-import { LostFileError } from "../api.js";
+import { LostFileError, positionOf, uniqueId } from "../api.js";
 import { state, update } from "../state/store.js";
 
 let count = 0;
@@ -22,21 +22,28 @@ export function cancelTransfers() {
 }
 
 /**
- * Runs `work({ signal, onProgress })` under a notice. `what` is being sent, and `doing` is what the
- * server does with it. Without `onError`, a failure stays in the notice and can be tried again.
+ * Runs `work({ signal, onProgress, requestId })` under a notice. `what` is being sent, and `doing` is what
+ * the server does with it. Without `onError`, a failure stays in the notice and can be tried again.
  */
 export async function transfer(description, work, onError = null) {
-  const [id, stop] = [++count, new AbortController()];
-  update({ transfers: [...state.transfers, { ...description, id, stop, share: 1, seconds: 0 }] });
+  const [id, stop, requestId] = [++count, new AbortController(), uniqueId()];
+  update({ transfers: [...state.transfers, { ...description, id, stop, share: 1, seconds: 0, position: null }] });
   // The server's work starts where the upload ends.
-  let since = performance.now();
-  const ticking = setInterval(() => change(id, { seconds: Math.round((performance.now() - since) / 1000) }), 1000);
+  let [since, sent, asking] = [performance.now(), false, false];
+  const ticking = setInterval(async () => {
+    change(id, { seconds: Math.round((performance.now() - since) / 1000) });
+    if (!sent || asking) return;
+    asking = true;
+    const position = await positionOf(requestId, stop.signal);
+    asking = false;
+    if (position) change(id, { position });
+  }, 1000);
   const onProgress = (share) => {
-    since = performance.now();
+    [since, sent] = [performance.now(), share === 1];
     change(id, { share, seconds: 0 });
   };
   try {
-    await work({ signal: stop.signal, onProgress });
+    await work({ signal: stop.signal, onProgress, requestId });
     dismissTransfer(id);
   } catch (error) {
     if (stop.signal.aborted) return;

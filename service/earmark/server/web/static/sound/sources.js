@@ -2,6 +2,7 @@
 // browser finds `time` exactly, and the `start` of that blob on the recording's clock.
 
 import { request, withQuery } from "../api.js";
+import { trackOf } from "../state/tracks.js";
 import { indexMp3, mp3From } from "./mp3.js";
 
 // The most that POST /v1/playback gives at once.
@@ -35,7 +36,7 @@ function durationInBrowser(file) {
 
 /** A way to play the file itself, if the browser will hear in it what the server heard. */
 async function direct(file, { audio, warnings }) {
-  if (warnings.length) return null;
+  if (warnings.length || audio.tracks) return null;
   const agrees = (duration) => Math.abs(duration - audio.start - audio.duration) <= TOLERANCE_S;
   const index = audio.codec === "mp3" && await indexMp3(file);
   if (index && agrees(index.start + index.offsets.length * index.step)) return (time) => mp3From(file, index, time);
@@ -64,7 +65,7 @@ export function fileSource({ file, analysis }, signal) {
   const { start: first, duration } = analysis.audio;
   let own = direct(file, analysis).catch(() => null);
   const converted = fetchedClips(
-    (start, end) => request("POST", withQuery("v1/playback", { start, end }), { body: file, signal }), 1,
+    (start, end) => request("POST", withQuery("v1/playback", { start, end, track: trackOf(analysis) }), { body: file, signal }), 1,
   );
   return {
     async clipAt(time) {

@@ -1,5 +1,7 @@
 // The server writes its errors and warnings for programmers. The page speaks of its own controls.
 
+import { clock, timeTaken } from "./amounts.js";
+
 const OF_THE_API = /\/v1\/|\/docs\b|EARMARK_|(^|\s)--[a-z]|`|\b(min_gap|min_duration|frame_rate|If-Match|ETag)\b/;
 const NOT_FOUND = [
   [/^v1\/batches/, "This batch is not on the server. It was deleted, has expired, or belongs to another API key."],
@@ -12,7 +14,7 @@ const REMEDIES = {
   too_long: "Split the recording, or ask whoever runs this service for a higher limit.",
   invalid_option: "Change what you chose, and try again.",
   nothing_matches: "Choose another label, or correct the segments first.",
-  other_tracks: "This page analyses only that track. The earmark command can choose another, or mix them all.",
+  other_tracks: "To listen to another or to all of them, drop the file itself on this page.",
 };
 
 /** The `detail` of a problem or a warning, without what only a programmer could act on. */
@@ -22,6 +24,26 @@ export function inPlainWords({ code, detail }, path = "") {
   const [cause, ...rest] = detail.replace("set frame_rate", "choose other frames per second").split(/(?<=\.) (?=[A-Z])/);
   const plain = rest.filter((sentence) => !OF_THE_API.test(sentence));
   return [cause, ...plain, ...plain.length < rest.length ? [REMEDIES[code] ?? `Try again. ${ASK}`] : []].join(" ");
+}
+
+const CUT_WARNINGS = {
+  video_left_out: "The download has the video’s sound, but not its picture.",
+  tracks_left_out: "The download lacks some of the file’s other audio tracks.",
+  tracks_mixed: "The download’s format holds one audio track, so it has the mix of all.",
+  other_format: "Earmark cannot write the file’s own format, so the download is in another.",
+  converted: "The download’s format cannot hold the file’s channels or sample rate, so they were converted.",
+  no_exception: "The lanes hold no speech, so none was spared.",
+};
+
+/** A cut's reply has only the codes of its warnings. Those that the recording shows already are left out. */
+export const cutWarnings = (codes, shown) => codes.filter((code) => !shown.some((warning) => warning.code === code))
+  .map((code) => CUT_WARNINGS[code] ?? `The cut gave the warning “${code.replaceAll("_", " ")}”, so listen to the download.`);
+
+/** For a transfer: the `share` for its bar, or null if none is known, and the `text` beside that. */
+export function progressOf({ share: uploaded, seconds, position }) {
+  const share = uploaded < 1 ? uploaded : position?.progress ?? null;
+  const amount = share === null ? position?.reached && `up to ${clock(position.reached).slice(0, -2)}` : `${Math.floor(100 * share)}%`;
+  return { share, text: [amount, uploaded === 1 && seconds > 1 && `${timeTaken(seconds)} so far`].filter(Boolean).join(" · ") };
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -32,7 +32,7 @@ export function newRecording(id, origin, analysis, models) {
     playhead: start,
     /** The user's own file, with what its analysis said of it. */
     copy: null,
-    output: { frameRate: "", timecode: "", cut: "keep", label: null, sparesSpeech: true },
+    output: { frameRate: "", timecode: "", cut: "keep", label: null, sparesSpeech: true, warnings: [] },
   };
 }
 

@@ -4,6 +4,7 @@ import {
   changeOutput, downloadCut, downloadSegmentAudio, downloadSegments, hasSegmentAudio, TIMECODED,
 } from "../actions/downloads.js";
 import { clock } from "../state/amounts.js";
+import { cutWarnings } from "../state/messages.js";
 import { labelsOf, selectedOf } from "../state/recording.js";
 import { shownRecording } from "../state/store.js";
 import { byId, choose, html, show } from "./dom.js";
@@ -69,7 +70,15 @@ function audioRow(recording) {
     </div>`;
 }
 
+function warningsRow({ output, analysis }) {
+  const texts = cutWarnings(output.warnings, analysis.warnings);
+  return html`
+    <div id="cut-warnings" role="status">
+      ${texts.length > 0 && html`<ul class="notice">${texts.map((text) => html`<li>${text}</li>`)}</ul>`}
+    </div>`;
+}
+
 export function showDownloads() {
   show("downloads", ({ choices }) => [shownRecording(), choices.format], (recording, format) =>
-    recording && [segmentsRow(recording, format), audioRow(recording)]);
+    recording && [segmentsRow(recording, format), audioRow(recording), warningsRow(recording)]);
 }

@@ -4,6 +4,7 @@ import { linkTo } from "../actions/address.js";
 import { dismissMerge, retrySaving } from "../actions/autosave.js";
 import { acceptDoubtedCopy, attachCopy } from "../actions/copy.js";
 import { redo, remove, revert, undo } from "../actions/edits.js";
+import { listenToTrack } from "../actions/files.js";
 import { canPlay, isPlaying, toggle } from "../actions/playback.js";
 import { close } from "../actions/recordings.js";
 import { retryCuts } from "../actions/thresholds.js";
@@ -12,6 +13,7 @@ import { clock, timeTaken } from "../state/amounts.js";
 import { inPlainWords } from "../state/messages.js";
 import { isEdited, isUnsaved, missingCuts, selectedOf } from "../state/recording.js";
 import { shownRecording, watch } from "../state/store.js";
+import { heardTrack, nameWithTrack, trackChoices } from "../state/tracks.js";
 import { byId, choose, html, onFiles, show } from "./dom.js";
 import { zoomBy } from "./timeline.js";
 
@@ -21,7 +23,7 @@ function tabs(recordings, shown) {
   const all = Object.values(recordings);
   const tab = (recording) => html`
     <span key=${recording.id} class="tab" aria-current=${recording.id === shown?.id}>
-      <a href=${linkTo(showing(recording.id))} title=${recording.analysis.audio.name}>${recording.analysis.audio.name}</a>
+      <a href=${linkTo(showing(recording.id))} title=${nameWithTrack(recording.analysis)}>${nameWithTrack(recording.analysis)}</a>
       ${recording.waiting && html`<span class="badge">ready</span>`}
       ${isUnsaved(recording) && html`<span class="badge">not saved</span>`}
       <button class="icon" aria-label="Close ${recording.analysis.audio.name}" onClick=${() => close(recording.id)}>×</button>
@@ -37,7 +39,7 @@ function safety(recording) {
 }
 
 function heading(recording) {
-  const { audio: { name, duration, codec, sample_rate: rate, channels }, timing } = recording.analysis;
+  const { audio: { duration, codec, sample_rate: rate, channels }, timing } = recording.analysis;
   const facts = [
     clock(duration), codec, `${rate / 1000} kHz`, channels === 1 ? "mono" : `${channels} channels`,
     `analysed in ${timeTaken(timing.total_ms / 1000)}`,
@@ -45,7 +47,7 @@ function heading(recording) {
   return html`
     <div class="heading">
       <div class="name">
-        <h2 id="title">${name}</h2>
+        <h2 id="title">${nameWithTrack(recording.analysis)}</h2>
         <p class="row muted facts">
           <span id="facts">${facts.join(" · ")}</span>
           <span id="safety" class="badge" role="status">${safety(recording)}</span>
@@ -77,9 +79,32 @@ const saveNotice = ({ id, saveProblem: { message, lasting } }) => html`
     ${lasting && html`<button onClick=${() => retrySaving(id)}>Try again</button>`}
   </div>`;
 
+function trackNotice(recording, tracks) {
+  const [choices, heard] = [trackChoices(tracks), heardTrack(tracks)];
+  const change = ({ target }) => {
+    listenToTrack(recording, target.value);
+    // The list names what the lanes show, until the new analysis has come.
+    target.value = heard;
+  };
+  return html`
+    <div id="tracks" class="notice row">
+      <span class="grows">This file has ${tracks.length} audio tracks. ${heard === "all" ? "Their mix" : `Only track ${heard}`} was analysed.</span>
+      <label class="row">Listen to
+        <select id="track" value=${heard} onChange=${change}>${choices.map(([value, text]) => html`<option value=${value}>${text}</option>`)}</select>
+      </label>
+    </div>`;
+}
+
+function warningNotices(recording) {
+  const tracks = recording.origin.kind !== "archive" && recording.copy?.analysis.audio.tracks;
+  const warnings = recording.analysis.warnings.filter(({ code }) => !(tracks && code === "other_tracks"));
+  return html`
+    ${warnings.length > 0 && html`<ul id="warnings" class="notice">${warnings.map((warning) => html`<li>${inPlainWords(warning)}</li>`)}</ul>`}
+    ${tracks && trackNotice(recording, tracks)}`;
+}
+
 const notices = (recording) => html`
-  ${recording.analysis.warnings.length > 0 && html`
-    <ul id="warnings" class="notice">${recording.analysis.warnings.map((warning) => html`<li>${inPlainWords(warning)}</li>`)}</ul>`}
+  ${warningNotices(recording)}
   ${(!canPlay(recording) || recording.doubted) && copyNotice(recording)}
   ${recording.saveProblem && isUnsaved(recording) && saveNotice(recording)}
   ${recording.merged && html`

@@ -7,12 +7,12 @@ import { listen } from "../actions/microphone.js";
 import { clearErrors } from "../actions/tasks.js";
 import { cancelTransfer, dismissTransfer } from "../actions/transfers.js";
 import { showing } from "../state/address.js";
-import { timeTaken } from "../state/amounts.js";
+import { progressOf } from "../state/messages.js";
 import { state, watch } from "../state/store.js";
 import { byId, html, onFiles, show } from "./dom.js";
 
 function transferNotice(transfer) {
-  const { id, what, doing, share, seconds, problem, retry } = transfer;
+  const { id, what, doing, share, problem, retry } = transfer;
   const again = () => {
     dismissTransfer(id);
     retry();
@@ -26,11 +26,12 @@ function transferNotice(transfer) {
       </div>`;
   }
   const text = share < 1 ? `Uploading ${what}` : `${doing} ${what}…`;
+  const done = progressOf(transfer);
   return html`
     <div key=${id} class="notice busy row">
       <span class="name" role="status">${text}</span>
-      ${share < 1 ? html`<progress key="share" value=${share} aria-label=${text} />` : html`<progress aria-label=${text} />`}
-      <span class="muted time">${share < 1 ? `${Math.floor(100 * share)}%` : seconds > 1 && `${timeTaken(seconds)} so far`}</span>
+      ${done.share !== null ? html`<progress key="share" value=${done.share} aria-label=${text} />` : html`<progress aria-label=${text} />`}
+      <span class="muted time">${done.text}</span>
       <button onClick=${() => cancelTransfer(transfer)}>Cancel</button>
     </div>`;
 }
