@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from earmark.detection.segments import in_order, tidied, totals_of
 from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.options import MAX_SECONDS
-from earmark.results import Analysis, ModelResult, Segment
+from earmark.results import Analysis, AudioInfo, ModelResult, Segment
 
 _LONGEST_NAME, _LONGEST_LABEL = 5000, 200
 _MOST_MODELS, _MOST_LABELS = 100, 1000
+# A player's idea of where a recording ends differs a little from the decoder's.
+_OVERHANG_S = 0.25
 
 
 def checked(analysis: Analysis) -> Analysis:
@@ -38,6 +40,18 @@ def with_segments(result: ModelResult, segments: Sequence[Segment]) -> ModelResu
             )
     segments = in_order(tidied(segments))
     return result.model_copy(update={"segments": segments, "totals": totals_of(segments, labels)})
+
+
+def within(audio: AudioInfo, segments: Sequence[Segment]) -> list[Segment]:
+    """For segments that are to be stored, which must lie on the sound."""
+    first, last = audio.start, round(audio.start + audio.duration, 3)
+    for s in segments:
+        if not first <= round(s.start, 3) < last or s.end > last + _OVERHANG_S:
+            raise InvalidOptionError(
+                f"The segment {s.label!r:.80} runs from {s.start:g} to {s.end:g}. "
+                f"Make it lie between {first:g} and {last:g} s."
+            )
+    return [s.model_copy(update={"end": min(s.end, last)}) for s in segments]
 
 
 def _refuse_over(most: int, count: int, what: str) -> None:

@@ -23,6 +23,8 @@ batches = sa.Table(
     sa.Column("webhook_url", sa.Text),
     sa.Column("webhook_secret", sa.Text),  # only one that was made for this batch
     sa.Column("webhook_state", sa.Text),
+    # An item has been corrected, so it never expires.
+    sa.Column("corrected", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("earmark_batches_by_owner", "owner", "id"),
     sa.Index("earmark_batches_by_key", "owner", "idempotency_key", unique=True),
 )
@@ -42,6 +44,7 @@ items = sa.Table(
     sa.Column("turn", sa.Integer, nullable=False, server_default="0"),
     sa.Column("fault", sa.JSON(none_as_null=True)),  # why it waits
     sa.Column("recording_id", sa.Text),
+    sa.Column("sound", sa.Text),  # a hash of that recording's waveform when the item ended
     sa.Index("earmark_items_by_audio", "has_audio", "state"),
     sa.Index("earmark_items_by_turn", "state", "turn"),
 )
@@ -75,6 +78,22 @@ results = sa.Table(
     sa.Column("batch_id", sa.Text, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("analysis", sa.ForeignKey(analyses.c.number), nullable=False, index=True),
+)
+
+# Every save of an item's corrections.
+item_revisions = sa.Table(
+    "earmark_item_revisions",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),  # also the item's ETag, while it is the last
+    sa.Column("batch_id", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("saved_at", sa.Double, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("totals", sa.JSON, nullable=False),
+    sa.Column("segments", sa.JSON, nullable=False),
+    sa.Index("earmark_item_revisions_by_item", "batch_id", "position", "number"),
 )
 
 workers = sa.Table(

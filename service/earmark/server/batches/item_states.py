@@ -1,12 +1,13 @@
 """An item's changes of state. Each is conditional, so a second run of an item changes nothing."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from earmark.archive.schemas import Kept
-from earmark.detection.findings import Findings
+from earmark.detection.findings import PEAKS, Findings
 from earmark.detection.usage import usage_of
 from earmark.options import Options
 from earmark.results import Analysis, Notice
@@ -15,10 +16,10 @@ from earmark.server.batches.roots import from_column
 from earmark.server.batches.schemas import UNFINISHED, ItemError, ItemState
 from earmark.server.batches.store import Store
 from earmark.server.batches.totals import add_to_totals
-from earmark.store.analyses import add_analyses
+from earmark.store.analyses import add_analyses, read_arrays
 from earmark.store.database import now
 from earmark.store.encoding import Document, Packed, pack, pack_json
-from earmark.store.tables import batches, items, results
+from earmark.store.tables import batches, contents, items, recordings, results
 
 Condition = sa.ColumnElement[bool]
 
@@ -98,13 +99,22 @@ def finish(store: Store, ticket: Ticket, outcome: Done | ItemError) -> bool:
         if isinstance(outcome, Done):
             if kept := outcome.keep and outcome.keep(connection):
                 item = items.update().where(*is_item(ticket.batch_id, ticket.index))
-                connection.execute(item.values(recording_id=kept.id))
+                sound = sound_of(connection, kept.id)
+                connection.execute(item.values(recording_id=kept.id, sound=sound))
                 if kept.set_aside or kept.replaced:
                     packed = _with_notice(packed, outcome.findings.analysis)
             (number,) = add_analyses(connection, [packed])
             result = {"batch_id": ticket.batch_id, "position": ticket.index, "analysis": number}
             connection.execute(results.insert(), result)
     return True
+
+
+def sound_of(connection: sa.Connection, recording_id: str) -> str | None:
+    """A hash of the recording's waveform, which outlasts new tags and other models."""
+    query = sa.select(contents.c.analysis).join(recordings).where(recordings.c.id == recording_id)
+    number = connection.scalar(query)
+    peaks = None if number is None else read_arrays(connection, number, [PEAKS]).get(PEAKS)
+    return hashlib.sha256(peaks.values.tobytes()).hexdigest()[:32] if peaks else None
 
 
 def _with_notice(packed: Packed, analysis: Analysis) -> Packed:

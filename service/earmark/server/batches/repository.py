@@ -8,12 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from earmark.archive.schemas import RevisionKind
 from earmark.detection.findings import Findings
 from earmark.errors import KeyReusedError, NotFoundError, StoreError
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.results import Analysis
 from earmark.server.batches import item_states
+from earmark.server.batches.corrections import ItemCorrections
 from earmark.server.batches.downloads import Delivery
 from earmark.server.batches.queue import enqueue, tickets_for
 from earmark.server.batches.roots import to_column
@@ -34,7 +36,29 @@ from earmark.server.batches.webhooks import announce_ended
 from earmark.store.analyses import read_arrays
 from earmark.store.database import now
 from earmark.store.encoding import unpack_document
-from earmark.store.tables import ACCEPTED, DELETED, RECEIVING, analyses, batches, items, results
+from earmark.store.tables import (
+    ACCEPTED,
+    DELETED,
+    RECEIVING,
+    analyses,
+    batches,
+    item_revisions,
+    items,
+    recordings,
+    results,
+)
+
+_LAST_SAVE = (
+    sa.select(item_revisions.c.kind)
+    .where(item_revisions.c.batch_id == items.c.batch_id)
+    .where(item_revisions.c.position == items.c.position)
+    .order_by(item_revisions.c.number.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_AT_RECORDING = (
+    sa.select(recordings.c.corrected).where(recordings.c.id == items.c.recording_id)
+).scalar_subquery()
 
 
 class BatchRepository:
@@ -102,13 +126,17 @@ class BatchRepository:
         return BatchPage(batches=summaries, next_cursor=summaries[-1].id if rows[limit:] else None)
 
     def batch(self, batch_id: str, *, offset: int = 0, limit: int | None = None) -> Batch:
-        query = sa.select(items).where(items.c.batch_id == batch_id, items.c.position >= offset)
+        query = sa.select(items, _LAST_SAVE.label("last_save"), _AT_RECORDING.label("at_recording"))
+        query = query.where(items.c.batch_id == batch_id, items.c.position >= offset)
         with self.store.transaction() as connection:
             batch = self._find(connection, batch_id)
             # The summary comes first, so that a batch said to be done lists no running item.
             summary = summary_of(connection, batch)
             rows = connection.execute(query.order_by(items.c.position).limit(limit)).all()
-        return Batch(**dict(summary), items=list(map(item_of, rows)), webhook=webhook_of(batch))
+        listed = [
+            item_of(row).model_copy(update={"corrected": self._is_corrected(row)}) for row in rows
+        ]
+        return Batch(**dict(summary), items=listed, webhook=webhook_of(batch))
 
     def has_ended(self, batch_id: str) -> bool:
         with self.store.transaction() as connection:
@@ -137,6 +165,10 @@ class BatchRepository:
                 return item_of(row), None
             arrays = read_arrays(connection, stored.number)
         return item_of(row), Findings(unpack_document(stored.document).analysis, arrays).listed()
+
+    def corrections(self, batch_id: str, index: int, own: Analysis) -> ItemCorrections:
+        """`own` is what `item` gave."""
+        return ItemCorrections(self.store, self._owner, batch_id, index, own)
 
     def rename(self, batch_id: str, name: str | None) -> None:
         with self.store.transaction() as connection:
@@ -191,6 +223,17 @@ class BatchRepository:
         connection.execute(items.insert().values(batch_id=batch_id, state=ItemState.QUEUED), rows)
         for ticket in tickets:
             enqueue(self.store, connection, ticket)
+
+    def _is_corrected(self, row: sa.Row[Any]) -> bool:
+        saved = row.last_save not in (None, RevisionKind.REVERTED)
+        if row.at_recording is None or row.at_recording == saved:
+            return saved
+        if row.sound is not None:
+            with self.store.transaction() as connection:
+                at_home = row.sound == item_states.sound_of(connection, row.recording_id)
+            return bool(row.at_recording) if at_home else saved
+        own = self.item(row.batch_id, row.position)[1]
+        return bool(own and self.corrections(row.batch_id, row.position, own).current().corrected)
 
     def _visible(self) -> sa.Select[Any]:
         return sa.select(batches).where(batches.c.owner == self._owner, batches.c.stage == ACCEPTED)

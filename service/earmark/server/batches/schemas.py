@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from earmark.archive.schemas import RevisionKind
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
@@ -85,6 +86,28 @@ class Item(_Schema):
     """Where the file lies, in a batch of `sources`."""
     recording: str | None = None
     """Its id in the archive, with `keep=true`."""
+    corrected: bool = False
+    """Someone has corrected it, confirmed it, or chosen another model for it."""
+
+
+class ItemRevision(_Schema):
+    """One save of an item's corrections."""
+
+    id: str
+    saved_at: datetime | None
+    kind: RevisionKind
+    totals: dict[str, float]
+    applied: bool
+    """Whether it is in force."""
+    model: str | None = None
+    """The one that was chosen. Null for a revision of the item's recording."""
+
+
+class ItemRevisionPage(_Schema):
+    revisions: list[ItemRevision]
+    """Newest first."""
+    next_cursor: str | None
+    """Pass this as `cursor` for the next page. Null on the last."""
 
 
 class BatchSummary(_Schema):

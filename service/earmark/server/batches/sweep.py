@@ -10,7 +10,15 @@ from earmark.server.batches.totals import fold_increments
 from earmark.server.batches.webhooks import announce_ended
 from earmark.store.analyses import release
 from earmark.store.database import now
-from earmark.store.tables import ACCEPTED, DELETED, RECEIVING, batches, items, results
+from earmark.store.tables import (
+    ACCEPTED,
+    DELETED,
+    RECEIVING,
+    batches,
+    item_revisions,
+    items,
+    results,
+)
 
 _DAY_S = 86_400
 
@@ -33,6 +41,7 @@ def purge_batch(store: Store, batch_id: str) -> None:
     with store.transaction() as connection:
         own = results.delete().where(results.c.batch_id == batch_id)
         release(connection, connection.scalars(own.returning(results.c.analysis)).all())
+        connection.execute(item_revisions.delete().where(item_revisions.c.batch_id == batch_id))
         connection.execute(items.delete().where(items.c.batch_id == batch_id))
         connection.execute(batches.delete().where(batches.c.id == batch_id))
 
@@ -63,7 +72,12 @@ def _purge_old_batches(store: Store, retention_days: float) -> None:
             items.c.batch_id == batches.c.id,
             sa.or_(items.c.ended_at.is_(None), items.c.ended_at >= cutoff),
         )
-        expired = sa.and_(batches.c.stage == ACCEPTED, batches.c.created_at < cutoff, ~recent)
+        expired = sa.and_(
+            batches.c.stage == ACCEPTED,
+            batches.c.created_at < cutoff,
+            ~batches.c.corrected,
+            ~recent,
+        )
         abandoned = sa.and_(
             batches.c.stage == RECEIVING, batches.c.created_at < now(connection) - _DAY_S
         )

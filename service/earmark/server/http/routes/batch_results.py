@@ -1,26 +1,31 @@
-"""A batch's results: one item, or all of them as a ZIP."""
+"""A batch's results: one item, its corrections, or all of them as a ZIP."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.detection.plan import narrowed
 from earmark.errors import InvalidOptionError
 from earmark.exports import Format
 from earmark.exports.text import safe_stem
 from earmark.exports.timecode import TimecodeOptions
-from earmark.results import Analysis, ModelResult
+from earmark.results import Analysis, ModelResult, Segment
 from earmark.server.batches.downloads import Delivery, zipped_results
-from earmark.server.batches.schemas import LARGEST_INDEX, Corrections, ItemState
+from earmark.server.batches.schemas import LARGEST_INDEX, Corrections, ItemRevisionPage, ItemState
 from earmark.server.edited_results import with_segments
 from earmark.server.http.limits.bodies import JsonRoute
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, attachment, reply
 from earmark.server.http.routes.batches import RepositoryDep
+from earmark.server.http.routes.corrections import CorrectedSegment, Restoration
+from earmark.server.http.routes.recordings import ETAG, IfMatch, Paged, etags_of
+
+if TYPE_CHECKING:
+    from earmark.server.batches.corrections import ItemCorrections, Version
 
 router = APIRouter(
     prefix="/v1/batches",
@@ -32,6 +37,12 @@ router = APIRouter(
 # Client generators drop a reply whose only type is one that they do not know.
 _ZIP_TYPES = ("application/zip", "application/octet-stream")
 _ZIP = {"description": "A ZIP archive.", "content": {t: {"schema": BINARY} for t in _ZIP_TYPES}}
+_UNFINISHED = documented(409, 413, 415)
+_SAVED: dict[int | str, dict[str, Any]] = {
+    200: {"headers": ETAG},
+    **_UNFINISHED,
+    **documented(400, 408, 412, 428),
+}
 
 
 class ResultOptions(TimecodeOptions):
@@ -42,21 +53,62 @@ class ResultOptions(TimecodeOptions):
     """Default: the batch's own."""
     model: list[str] | None = None
     """Only these of the batch's models."""
+    corrections: bool = True
+    """False gives the models' own segments, with the best model first."""
+
+
+class ItemSegments(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    model: str | None = None
+    """The model that the item is to show. Default: the best of the batch's."""
+    segments: list[CorrectedSegment] | None = Field(None, fail_fast=True)
+    """All of them, in place of that model's own. A label may be new."""
+    confirmed: bool = False
+    """The list is right as it is, so it counts as corrected even where it is the model's own."""
 
 
 Chosen = Annotated[ResultOptions, Query()]
+Index = Annotated[int, Path(ge=0, le=LARGEST_INDEX)]
 
 
-@router.get("/{id}/items/{index}", responses=FORMATTED | documented(409, 413, 415))
-def get_item(
-    id: str,
-    index: Annotated[int, Path(ge=0, le=LARGEST_INDEX)],
-    repository: RepositoryDep,
-    query: Chosen,
+@router.get(
+    "/{id}/items/{index}", responses={200: FORMATTED[200] | {"headers": ETAG}} | _UNFINISHED
+)
+def get_item(id: str, index: Index, repository: RepositoryDep, query: Chosen) -> Response:
+    """What `POST /v1/detect` gives for this item's file, with its corrections, or its error."""
+    corrections, delivery = _corrections(repository, id, index), _delivery(repository, id, query)
+    version = corrections.current()
+    analysis = version.analysis if query.corrections else corrections.own
+    return _tagged(reply(delivery.applied_to(analysis), delivery.format), version)
+
+
+@router.put("/{id}/items/{index}/segments", response_model=Analysis, responses=_SAVED)
+def correct_item(
+    id: str, index: Index, body: ItemSegments, repository: RepositoryDep, if_match: IfMatch = None
 ) -> Response:
-    """What `POST /v1/detect` gives for this item's file: its analysis, or its error."""
-    analysis, delivery = _analysis(repository, id, index), _delivery(repository, id, query)
-    return reply(delivery.applied_to(analysis), delivery.format)
+    """Save the item's model and segments as a revision. An empty object undoes all corrections."""
+    corrections = _corrections(repository, id, index)
+    given = None if body.segments is None else [Segment(**dict(s)) for s in body.segments]
+    etags = _required(if_match)
+    return _saved(corrections.save(body.model, given, confirmed=body.confirmed, etags=etags))
+
+
+@router.get("/{id}/items/{index}/corrections", responses=_UNFINISHED)
+def list_item_corrections(
+    id: str, index: Index, query: Annotated[Paged, Query()], repository: RepositoryDep
+) -> ItemRevisionPage:
+    """The item's revisions, or those of its recording while that has the item's sound."""
+    return _corrections(repository, id, index).revisions(limit=query.limit, cursor=query.cursor)
+
+
+@router.post("/{id}/items/{index}/restore", response_model=Analysis, responses=_SAVED)
+def restore_item_revision(
+    id: str, index: Index, body: Restoration, repository: RepositoryDep, if_match: IfMatch = None
+) -> Response:
+    """Save one of those revisions anew."""
+    corrections = _corrections(repository, id, index)
+    return _saved(corrections.restore(body.revision, etags=_required(if_match)))
 
 
 @router.get("/{id}/results", response_class=StreamingResponse, responses={200: _ZIP})
@@ -73,7 +125,7 @@ def download_results(id: str, repository: RepositoryDep, query: Chosen) -> Strea
 def download_corrected_results(
     id: str, body: Corrections, repository: RepositoryDep, query: Chosen
 ) -> StreamingResponse:
-    """The same ZIP, with other segments for the items that are listed. Nothing is stored."""
+    """The same ZIP, with other segments for the items that are listed. These are not stored."""
     corrected = {}
     for correction in body.corrections:
         if correction.index in corrected:
@@ -97,6 +149,32 @@ def _analysis(repository: RepositoryDep, batch_id: str, index: int) -> Analysis:
     return analysis
 
 
+def _corrections(repository: RepositoryDep, batch_id: str, index: int) -> "ItemCorrections":
+    return repository.corrections(batch_id, index, _analysis(repository, batch_id, index))
+
+
+def _required(if_match: str | None) -> list[str] | None:
+    if not if_match:
+        raise RequestError(
+            "precondition_required",
+            "Send the ETag that came with the item as If-Match, so that you cannot overwrite what "
+            "someone else has corrected.",
+        )
+    return etags_of(if_match)
+
+
+def _tagged(response: Response, version: "Version") -> Response:
+    response.headers.update({"ETag": f'"{version.etag}"', "Cache-Control": "no-store"})
+    return response
+
+
+def _saved(version: "Version") -> Response:
+    """Only the chosen model, and without the long lists that no save changes."""
+    result = version.analysis.results[0].model_copy(update={"scores": None})
+    analysis = version.analysis.model_copy(update={"results": [result], "peaks": None})
+    return _tagged(reply(analysis, Format.JSON), version)
+
+
 def _delivery(repository: RepositoryDep, batch_id: str, query: ResultOptions) -> Delivery:
     return repository.delivery(batch_id).changed(query.format, query.model, query)
 
@@ -108,9 +186,15 @@ def _zip_reply(
     corrected: Mapping[int, ModelResult],
 ) -> StreamingResponse:
     batch, delivery = repository.batch(batch_id), _delivery(repository, batch_id, query)
-    chunks = zipped_results(
-        batch, lambda index: repository.item(batch_id, index)[1], delivery, corrected
-    )
+    changed = {item.index for item in batch.items if item.corrected and query.corrections}
+
+    def load(index: int) -> Analysis | None:
+        own = repository.item(batch_id, index)[1]
+        if own and index in changed:
+            return repository.corrections(batch_id, index, own).current().analysis
+        return own
+
+    chunks = zipped_results(batch, load, delivery, corrected)
     whole_name = (batch.name or f"earmark-{batch_id}").replace("/", "-").replace("\\", "-")
     headers = attachment(safe_stem(f"{whole_name}.zip") + ".zip")
     return StreamingResponse(chunks, headers=headers, media_type="application/zip")

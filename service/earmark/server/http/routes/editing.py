@@ -1,23 +1,30 @@
-"""Working on a result without its audio: other thresholds, and corrected segments."""
+"""Working on a result without its audio: other thresholds, corrected segments, label files."""
 
+import math
+import tempfile
+from contextlib import nullcontext
+from pathlib import PurePath
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.clock import STEP_SECONDS
 from earmark.detection.plan import plan_models
-from earmark.detection.segments import find_segments
+from earmark.detection.segments import find_segments, in_order, tidied
 from earmark.exports import Format
+from earmark.exports.text import encodable
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import MAX_SECONDS, Options, PerLabel
 from earmark.results import Analysis, Segment
 from earmark.server.edited_results import checked
-from earmark.server.http.limits.bodies import JsonRoute
+from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload
+from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, reply
 from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.sources.files import display_name
 
 router = APIRouter(
     prefix="/v1",
@@ -55,6 +62,32 @@ class ExportOptions(TimecodeOptions):
     format: Format = Format.JSON
 
 
+class LabelFileQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    name: str | None = Field(None, max_length=1000)
+    """The file's name, for a raw body. Its suffix gives the format."""
+    recording: str = Field("upload", max_length=5000)
+    """The recording's name. A file that names only others is refused."""
+    end: float = Field(MAX_SECONDS, gt=0, le=MAX_SECONDS)
+    """Where the recording ends, for a label without times."""
+
+
+_LABEL_FORM = {
+    "title": "LabelUpload",
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": BINARY},
+}
+_LABEL_FILE = {
+    "required": True,
+    "content": {
+        "multipart/form-data": {"schema": _LABEL_FORM},
+        "application/octet-stream": {"schema": BINARY},
+    },
+}
+
+
 @router.post("/segments", response_model=SegmentList)
 async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
     """The segments that `POST /v1/detect` would give with this threshold and these rules."""
@@ -84,3 +117,37 @@ async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
 async def export(analysis: Analysis, query: Annotated[ExportOptions, Query()]) -> Response:
     """Write an analysis, perhaps corrected, in any format. Overlaps within a label are merged."""
     return await in_own_thread(lambda: reply(query.applied_to(checked(analysis)), query.format))
+
+
+@router.post(
+    "/labels",
+    response_model=SegmentList,
+    responses=documented(507),
+    openapi_extra={"requestBody": _LABEL_FILE},
+)
+async def read_labels(
+    request: Request, query: Annotated[LabelFileQuery, Query()], runtime: RuntimeDep
+) -> Response:
+    """The segments in a label file: one that Earmark exported, or one from another tool."""
+    # Imported here, so that a server that reads no labels does not hold their libraries.
+    from earmark.labels.files import MAX_UPLOAD_BYTES, spans_in
+
+    limits = Limits(MAX_UPLOAD_BYTES, MAX_UPLOAD_BYTES, 1, runtime.settings.upload_timeout_s)
+    with runtime.admit(request), tempfile.TemporaryFile() as file:
+        upload = Upload("file", limits, lambda _: nullcontext(file))
+        await upload.receive(request, raw_allowed=True)
+
+        def found() -> str:
+            name = display_name(query.name or upload.names[0])
+            segments = [
+                Segment(
+                    label=encodable(s.label),
+                    start=s.start,
+                    end=query.end if s.end == math.inf else s.end,
+                    confidence=1,
+                )
+                for s in spans_in(file, name, PurePath(query.recording))
+            ]
+            return SegmentList(segments=in_order(tidied(segments))).model_dump_json()
+
+        return Response(await in_own_thread(found), media_type="application/json")

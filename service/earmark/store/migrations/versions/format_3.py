@@ -16,6 +16,7 @@ def upgrade() -> None:
     op.rename_table("earmark_analyses", "earmark_old_analyses")
     _create_analyses()
     _create_corrections()
+    _create_item_corrections()
     for column in (
         sa.Column("name_key", sa.Text, nullable=False, server_default=""),
         sa.Column("track", sa.Text, nullable=False, server_default=""),
@@ -77,6 +78,25 @@ def _create_analyses() -> None:
         sa.Column("subject", sa.Text, nullable=False, index=True),
         sa.Column("segments", sa.LargeBinary, nullable=False),
         sa.Column("corrections", sa.LargeBinary),
+    )
+
+
+def _create_item_corrections() -> None:
+    corrected = sa.Column("corrected", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("earmark_batches", corrected)
+    op.add_column("earmark_items", sa.Column("sound", sa.Text))
+    op.create_table(
+        "earmark_item_revisions",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("batch_id", sa.Text, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("saved_at", sa.Double, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("totals", sa.JSON, nullable=False),
+        sa.Column("segments", sa.JSON, nullable=False),
+        sa.Index("earmark_item_revisions_by_item", "batch_id", "position", "number"),
     )
 
 
