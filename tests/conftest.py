@@ -13,6 +13,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# Nearly every test in these starts a server or a command of its own, or trains a model.
+SLOW = (
+    "cli/",
+    "processes/",
+    "server/batches/",
+    "server/http/test_limits",
+    "server/http/test_operations",
+    "sources/test_bucket",
+    "training/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:

@@ -33,7 +33,7 @@ def postgres_engine(archive_postgres, tmp_path_factory):
     engine.dispose()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def tenant(request):
     return Tenant(request.getfixturevalue(f"{request.param}_engine"), secrets.token_hex())
 
