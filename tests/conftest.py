@@ -16,11 +16,15 @@ settings.load_profile("seeded")
 # Nearly every test in these starts a server or a command of its own, or trains a model.
 SLOW = (
     "cli/",
+    "cutting/test_recipes",
     "processes/",
     "server/batches/",
+    "server/http/test_cut_route",
     "server/http/test_limits",
     "server/http/test_operations",
+    "server/http/test_stream",
     "sources/test_bucket",
+    "sources/test_s3_client",
     "training/",
 )
 

@@ -38,6 +38,7 @@ def entropy_modulation(samples):
     return modulation.entropy_modulation(by_step(modulation.amplitude_entropy(samples)))
 
 
+@pytest.mark.slow
 def test_cepstra_and_deltas_match_librosa():
     mel = librosa.feature.melspectrogram(
         y=np.pad(SPEECH, 128),

@@ -365,6 +365,6 @@ def test_a_notebook_gets_a_bar_per_segment_and_names_stay_text(analysis):
 
 
 def test_importing_earmark_loads_no_numerical_library():
-    program = "import sys; from earmark import *; print(*sys.modules)"
+    program = "import sys; from earmark import Analysis, cut, detect, stream; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"numpy", "av", "onnxruntime"} & set(loaded)

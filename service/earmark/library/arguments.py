@@ -18,10 +18,15 @@ def options_from(**arguments: Any) -> Options:
     for name, given in arguments.items():
         if name in ("model", "label") and isinstance(given, str):
             arguments[name] = [given]
-        elif name in _PER_LABEL and not isinstance(given, list | None):
+        elif name in _PER_LABEL and given is not None and not _is_parsed(given):
             pairs = given.items() if isinstance(given, Mapping) else [(None, given)]
             arguments[name] = [_per_label(name, label, value) for label, value in pairs]
     return Options.checked(**arguments)
+
+
+def _is_parsed(given: object) -> bool:
+    """As commands and routes hand it to the archive."""
+    return isinstance(given, list) and all(isinstance(number, PerLabel) for number in given)
 
 
 def _per_label(option: str, label: object, value: Any) -> PerLabel:

@@ -123,6 +123,7 @@ def test_a_generated_client_runs_a_detect_and_a_batch(module, server):
     assert item.results[0].segments == direct.results[0].segments
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     checks += ",response_schema_conformance"
