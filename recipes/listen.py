@@ -33,14 +33,14 @@ def class_names(model: Path) -> list[str]:
 
 
 @cache
-def _opened(model: Path) -> tuple[Any, dict[str, Any]]:
-    """The interpreter, and its last layer. The output rounds most classes' scores to zero."""
+def _opened(model: Path, layer: str) -> tuple[Any, dict[str, Any]]:
+    """The interpreter, and one of its layers. The output rounds most classes' scores to zero."""
     from ai_edge_litert.interpreter import Interpreter
 
     with warnings.catch_warnings(action="ignore"):  # of the memory that kept tensors take
         net = Interpreter(str(model), num_threads=1, experimental_preserve_all_tensors=True)
     net.allocate_tensors()
-    return net, next(t for t in net.get_tensor_details() if t["name"].endswith("fc/BiasAdd"))
+    return net, next(t for t in net.get_tensor_details() if t["name"].endswith(layer))
 
 
 def at_full_level(samples: Floats) -> Floats:
@@ -54,13 +54,20 @@ class Yamnet:
 
     def __call__(self, samples: Floats) -> Floats:
         """Log-odds, as (windows, classes). Window `i` is centred on sample `i * HOP_SAMPLES`."""
-        net, last_layer = _opened(self.model)
-        source, (scale, zero) = net.get_input_details()[0]["index"], last_layer["quantization"]
+        return self._layer(samples, "fc/BiasAdd")
+
+    def embedding(self, samples: Floats) -> Floats:
+        """The layer before the last, as (windows, 1024)."""
+        return self._layer(samples, "layer28/reduce_mean")
+
+    def _layer(self, samples: Floats, name: str) -> Floats:
+        net, layer = _opened(self.model, name)
+        source, (scale, zero) = net.get_input_details()[0]["index"], layer["quantization"]
         padded, rows = np.pad(at_full_level(samples), WINDOW_SAMPLES // 2), []
         for window in sliding_window_view(padded, WINDOW_SAMPLES)[::HOP_SAMPLES]:
             net.set_tensor(source, window)
             net.invoke()
-            rows.append(net.get_tensor(last_layer["index"])[0])
+            rows.append(net.get_tensor(layer["index"]).ravel())
         return np.asarray((np.array(rows, np.float32) - zero) * scale, np.float32)
 
 

@@ -1,8 +1,9 @@
 """Fit the projection that turns the shipped net's embedding into vectors for search by example.
 
 It starts from the axes along which clips differ most from each other and least within themselves.
-Then it is trained to bring clips of one kind together, and seconds of one clip. It reads only the
-corpus's `train` split and the unlabelled clips. Needs PyTorch.
+A copy is trained to bring clips of one kind together, and seconds of one clip. The two are joined,
+since the copy alone forgets kinds that it never saw. It reads only the corpus's `train` split and
+the unlabelled clips. Needs PyTorch.
 """
 
 import argparse
@@ -62,7 +63,7 @@ def fit(clips: list[Clip], rows: list[Floats]) -> tuple[Floats, Floats]:
     """The centre and the axes."""
     means = np.array([own.mean(axis=0) for own in rows])
     centre, within = means.mean(axis=0), np.cov(np.vstack([x - x.mean(axis=0) for x in rows]).T)
-    within += 0.3 * np.trace(within) / len(within) * np.eye(len(within))
+    within += 0.1 * np.trace(within) / len(within) * np.eye(len(within))
     _, axes = scipy.linalg.eigh(np.cov(means.T), within)
     torch.manual_seed(0)
     basis = torch.tensor(axes, dtype=torch.float32)
@@ -92,7 +93,10 @@ def fit(clips: list[Clip], rows: list[Floats]) -> tuple[Floats, Floats]:
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
-    return centre, (basis @ mixing).detach().numpy()
+    both = [axes[:, -WIDTH:], (basis @ mixing).detach().numpy()]
+    joined = np.hstack([own / ((np.vstack(rows) - centre) @ own).std() for own in both])
+    _, principal = np.linalg.eigh(np.cov((means @ joined).T))
+    return centre, np.asarray(joined @ principal[:, -WIDTH:], np.float32)
 
 
 def main() -> None:

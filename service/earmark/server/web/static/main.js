@@ -4,6 +4,7 @@ import { followSearch } from "./actions/archive.js";
 import { followCorrections } from "./actions/autosave.js";
 import { followBatches } from "./actions/batches.js";
 import { followDrafts } from "./actions/drafts.js";
+import { followExamples } from "./actions/examples.js";
 import { askAfterRefusal } from "./actions/key.js";
 import { followAddress } from "./actions/navigation.js";
 import { prepareSound } from "./actions/playback.js";
@@ -21,6 +22,8 @@ import { keepPlace } from "./views/place.js";
 import { showPlayer } from "./views/player.js";
 import { showRecording } from "./views/recording.js";
 import { showShell } from "./views/shell.js";
+import { bindExampleDrops } from "./views/similar.js";
+import { showStretch } from "./views/stretch.js";
 import { showTimeline } from "./views/timeline.js";
 
 onUnauthorized(askAfterRefusal);
@@ -31,17 +34,20 @@ prepareSound();
 followAddress();
 followBatches();
 followSearch();
+followExamples();
 
 showShell();
 showMicrophone();
 showRecording();
 showTimeline();
+showStretch();
 showDownloads();
 showComparison();
 showBatches();
 showArchive();
 showPlayer();
 bindKeyboard();
+bindExampleDrops();
 keepPlace();
 
 addEventListener("beforeunload", (event) => {

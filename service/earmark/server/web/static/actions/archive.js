@@ -8,14 +8,17 @@ import { LISTS, parametersOf, problemWith } from "../state/search.js";
 import { state, updatePart, watch } from "../state/store.js";
 import { navigate } from "./address.js";
 import { readDraft } from "./drafts.js";
+import { fetchHits } from "./hits.js";
 import { run, sleep } from "./tasks.js";
 
 const PAGE = 50;
 const TYPING_MS = 300;
 let typing = false;
 
-const searchPath = (search, cursor) =>
-  withQuery(`v1/${LISTS[search.list].route}`, { ...parametersOf(search), limit: PAGE, cursor });
+const queryOf = (search, cursor) => ({ ...parametersOf(search), limit: PAGE, cursor });
+const searchPath = (search, cursor) => withQuery(`v1/${LISTS[search.list].route}`, queryOf(search, cursor));
+const fetchPage = (search, cursor, signal) =>
+  (search.list === "similar" ? fetchHits(search, queryOf(search, cursor), signal) : call("GET", searchPath(search, cursor), { signal }));
 
 /** The labels that a search may name, and whether the archive holds anything at all. */
 async function overview(signal) {
@@ -33,14 +36,14 @@ function load(delay = 0) {
     if (!state.archive.labels.length) updatePart("archive", await overview(signal));
     if (problemWith(search)) throw new Error(problemWith(search));
     const rows = [];
-    let [cursor, { labels }] = ["", state.archive];
+    let [cursor, { labels }, unsearched] = ["", state.archive];
     for (let page = 0; page < pages && cursor !== null; page++) {
-      const found = await call("GET", searchPath(search, cursor), { signal });
+      const found = await fetchPage(search, cursor, signal);
       rows.push(...found[LISTS[search.list].route]);
-      [cursor, labels] = [found.next_cursor, found.labels ?? labels];
+      [cursor, labels, unsearched] = [found.next_cursor, found.labels ?? labels, found.unsearched];
     }
     const whole = rows.length ? { labels, empty: false } : await overview(signal);
-    updatePart("archive", { ...whole, found: { search, rows, more: cursor !== null }, problem: null, loading: false });
+    updatePart("archive", { ...whole, found: { search, rows, more: cursor !== null, unsearched }, problem: null, loading: false });
   }, ({ message }) => updatePart("archive", { found: null, problem: message, loading: false }));
 }
 

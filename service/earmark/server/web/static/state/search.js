@@ -1,9 +1,10 @@
 // A search of the archive: what its form holds, and what the server is asked for it.
 
 import { parseAmount } from "./amounts.js";
+import { asExample, textsIn } from "./examples.js";
 
 /** The form's plain fields, each with the value that an address leaves out. */
-export const FIELDS = { list: "recordings", name: "", corrected: "", sort: "name", label: "" };
+export const FIELDS = { list: "recordings", name: "", corrected: "", sort: "name", label: "", like: "", unlike: "" };
 /** A condition has a `label`, a `bound` ("min" or "max") and the `amount` as it was typed. */
 export const NO_SEARCH = { ...FIELDS, conditions: [] };
 
@@ -11,6 +12,7 @@ export const NO_SEARCH = { ...FIELDS, conditions: [] };
 export const LISTS = {
   recordings: { route: "recordings", parameters: ({ sort }) => ({ sort }) },
   segments: { route: "moments", parameters: segmentParameters },
+  similar: { route: "similar", parameters: ({ like, unlike }) => ({ like: textsIn(like).map(asExample), unlike: textsIn(unlike).map(asExample) }) },
 };
 
 /** A sign that was typed with the amount, as in ">10", outweighs the chosen bound. */

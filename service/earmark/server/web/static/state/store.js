@@ -44,7 +44,8 @@ export function noBatches() {
 }
 
 export function noArchive() {
-  return { pages: 1, labels: [], empty: false, found: null, loading: false, problem: null };
+  // `known` has the name of each example's recording or file, and `saved` the label that was just made.
+  return { pages: 1, labels: [], empty: false, found: null, loading: false, problem: null, known: {}, saved: null };
 }
 
 const watchers = [];

@@ -1,18 +1,20 @@
 // The Archive view: the search, and the recordings or segments that it found.
 
-import { linkTo } from "../actions/address.js";
 import { changeSearch, refreshArchive, showMore } from "../actions/archive.js";
-import { isHeard, segmentKey, toggleSegment } from "../actions/playback.js";
-import { archiveId, showing } from "../state/address.js";
+import { segmentKey } from "../actions/playback.js";
+import { archiveId } from "../state/address.js";
 import { clock } from "../state/amounts.js";
 import { counted } from "../state/messages.js";
 import { lengthCondition, meaningOf } from "../state/search.js";
 import { state } from "../state/store.js";
 import { html, show, styleOf } from "./dom.js";
+import { nameLink, playButton } from "./rows.js";
+import { SIMILAR } from "./similar.js";
 
 const LISTS = {
   recordings: { title: "Recordings", noun: "recording", order: recordingsOrder, table: recordingsTable },
   segments: { title: "Segments", noun: "segment", order: segmentsOrder, table: segmentsTable },
+  similar: SIMILAR,
 };
 const CORRECTED = [["", "Corrected or not"], ["true", "Only corrected"], ["false", "Only uncorrected"]];
 
@@ -83,9 +85,6 @@ function searchForm(search, labels) {
     </form>`;
 }
 
-const nameLink = ({ id, name, source }, segment) => html`
-  <a class="opens" title=${source} href=${linkTo(showing(archiveId(id), segment))}>${name}</a>`;
-
 function recordingsTable(rows, labels) {
   const total = ({ totals, duration }, label, index) => html`
     <td class="amount ${styleOf(index)} ${totals[label] ? "" : "none"}" data-label=${label}>
@@ -107,14 +106,11 @@ function recordingsTable(rows, labels) {
 
 function segmentsTable(rows, labels) {
   const row = (segment) => {
-    const { name, label, start, duration, source } = segment;
-    const verb = isHeard(segment) ? "Stop" : "Play";
+    const { label, start, duration } = segment;
     return html`
       <tr key=${segmentKey(segment)}>
         <td class="name"><div class="row hit">
-          <button class="hear ${verb === "Stop" ? "primary" : ""}" aria-label="${verb} ${label} at ${clock(start)} in ${name}"
-            disabled=${!source} title=${source ? null : "The audio of an upload is not kept."}
-            onClick=${() => toggleSegment(segment)}>${verb}</button>
+          ${playButton(segment)}
           ${nameLink(segment, segment)}
         </div></td>
         <td><span class="row tag ${styleOf(labels.indexOf(label))}"><span class="swatch" />${label}</span></td>
@@ -131,13 +127,14 @@ function segmentsTable(rows, labels) {
 
 function summary({ search, rows, more }, empty) {
   if (rows.length) return `${more ? "The first " : ""}${counted(rows.length, LISTS[search.list].noun)}`;
-  if (!empty) return "Nothing matches this search.";
+  if (!empty) return LISTS[search.list].isAsked?.(search) !== false && "Nothing matches this search.";
   return html`The archive is empty. To fill it, run <code>earmark index FOLDER</code> on the server.${state.key && html` Add <code>--key</code> and your API key, since each key has an archive of its own.`}`;
 }
 
 const card = ({ labels, empty, found, problem, loading }, search) => html`
   <h2>Archive</h2>
   ${searchForm(search, labels)}
+  ${LISTS[search.list].panel?.(search, state.archive)}
   ${problem && html`
     <div id="archive-problem" class="notice error row" role="alert">
       <span class="name grows">${problem}</span>

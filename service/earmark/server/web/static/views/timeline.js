@@ -6,6 +6,7 @@ import { shownRecording, state, watch } from "../state/store.js";
 import { comparisonRows } from "./comparison.js";
 import { byId } from "./dom.js";
 import { Lane } from "./lane.js";
+import { bindStretch, drawStretch } from "./stretch.js";
 import { Viewport } from "./viewport.js";
 
 let viewport = null;
@@ -30,6 +31,7 @@ function draw() {
   const [selected, missing] = [selectedOf(recording), missingCuts(recording)];
   places.set(recording.range, viewport.place);
   viewport.drawRuler(screen);
+  drawStretch(screen, recording);
   for (const lane of lanes) {
     const { label } = lane;
     lane.draw(screen, {
@@ -90,6 +92,7 @@ export function showTimeline() {
   watch(({ shown }) => [shown], (shown) => shown?.segment && viewport.frame(shown.segment));
   // The waveform reports a new width only once it has settled. Until then a tap would miss its segment.
   new ResizeObserver(redraw).observe(byId("waveform"));
+  bindStretch(() => viewport);
   byId("timeline").addEventListener("wheel", onWheel, { passive: false });
   matchMedia("(prefers-color-scheme: dark)").onchange = () => viewport?.recolour();
 }
