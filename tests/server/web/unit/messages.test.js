@@ -16,6 +16,16 @@ test("a remedy for programmers gives way to one for the page, and the cause stay
     "The file is over 2 MB. Send less at a time, or ask whoever runs this service for a higher limit.");
 });
 
+for (const [code, detail, plain] of [
+  ["not_found", "This batch has no item 7. Items count from 0.", /^This batch has no such item/],
+  ["invalid_option", "timecode='1:2' is not valid. Write it as 01:00:00:00.", /^“1:2” is not valid. Write it as 01:00:00:00.$/],
+  ["invalid_option", "min=':5' is not valid. Give a label: applause:10 or music:30%.", /^“:5” is not valid. Change what you chose/],
+  ["invalid_option", "There is no label 'dog'. Choose from speech, and repeat the option to give several.", /Choose from speech.$/],
+  ["nothing_matches", "There is no applause, so nothing was written.", /Choose another label/],
+]) {
+  test(`“${detail}” is put in the page's words`, () => assert.match(inPlainWords({ code, detail }, "v1/batches/1/items/7"), plain));
+}
+
 test("a message that anyone can act on stays as it is", () => {
   const detail = "a --b.wav is not an audio file. Send the recording itself.";
   assert.equal(inPlainWords({ code: "not_audio", detail }), detail);
@@ -25,7 +35,7 @@ test("progress is the upload's share, then the server's, or else the time that i
   const working = (position) => progressOf({ share: 1, seconds: 63, position });
   assert.deepEqual(progressOf({ share: 0.257, seconds: 3, position: null }), { share: 0.257, text: "25%" });
   assert.deepEqual(working({ progress: 0.5, reached: 3600 }), { share: 0.5, text: "50% · 1 min 3 s so far" });
-  assert.deepEqual(working({ progress: null, reached: 3728.4 }), { share: null, text: "up to 1:02:08 · 1 min 3 s so far" });
+  assert.deepEqual(working({ progress: null, reached: 3728.4 }), { share: null, text: "reached 1:02:08 · 1 min 3 s so far" });
   assert.deepEqual(working(null), { share: null, text: "1 min 3 s so far" });
 });
 

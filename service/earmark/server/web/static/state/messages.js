@@ -2,10 +2,17 @@
 
 import { clock, timeTaken } from "./amounts.js";
 
-const OF_THE_API = /\/v1\/|\/docs\b|EARMARK_|(^|\s)--[a-z]|`|\b(min_gap|min_duration|frame_rate|If-Match|ETag)\b/;
+const OF_THE_API = /\/v1\/|\/docs\b|EARMARK_|(^|\s)--[a-z]|`|\w:\d+%|\b(min_gap|min_duration|frame_rate|If-Match|ETag)\b/;
 const NOT_FOUND = [
   [/^v1\/batches/, "This batch is not on the server. It was deleted, has expired, or belongs to another API key."],
   [/^v1\/recordings/, "This recording is not in the archive. It was removed, or belongs to another API key."],
+];
+/** Words of the API within a sentence, and the page's for them. */
+const WORDS = [
+  ["set frame_rate", "choose other frames per second"],
+  [", and repeat the option to give several", ""],
+  [/^(min|max)=\[.*/, "The search has too many conditions. Remove some."],
+  [/^\w+='(.*?)'? is not valid/, "“$1” is not valid"],
 ];
 const ASK = "If that does not help, tell whoever runs this service.";
 /** By code: what to do instead of a remedy that the page does not offer. */
@@ -19,11 +26,13 @@ const REMEDIES = {
 
 /** The `detail` of a problem or a warning, without what only a programmer could act on. */
 export function inPlainWords({ code, detail }, path = "") {
+  if (detail.startsWith("This batch has no item")) return "This batch has no such item. Check the link, or choose one from the batch’s list.";
   const missing = code === "not_found" && NOT_FOUND.find(([route]) => route.test(path));
   if (missing) return missing[1];
-  const [cause, ...rest] = detail.replace("set frame_rate", "choose other frames per second").split(/(?<=\.) (?=[A-Z])/);
+  const [cause, ...rest] = WORDS.reduce((text, words) => text.replace(...words), detail).split(/(?<=\.) (?=[A-Z])/);
   const plain = rest.filter((sentence) => !OF_THE_API.test(sentence));
-  return [cause, ...plain, ...plain.length < rest.length ? [REMEDIES[code] ?? `Try again. ${ASK}`] : []].join(" ");
+  const lacksRemedy = plain.length < rest.length || code === "nothing_matches";
+  return [cause, ...plain, ...lacksRemedy ? [REMEDIES[code] ?? `Try again. ${ASK}`] : []].join(" ");
 }
 
 const CUT_WARNINGS = {
@@ -42,7 +51,7 @@ export const cutWarnings = (codes, shown) => codes.filter((code) => !shown.some(
 /** For a transfer: the `share` for its bar, or null if none is known, and the `text` beside that. */
 export function progressOf({ share: uploaded, seconds, position }) {
   const share = uploaded < 1 ? uploaded : position?.progress ?? null;
-  const amount = share === null ? position?.reached && `up to ${clock(position.reached).slice(0, -2)}` : `${Math.floor(100 * share)}%`;
+  const amount = share === null ? position?.reached && `reached ${clock(position.reached).slice(0, -2)}` : `${Math.floor(100 * share)}%`;
   return { share, text: [amount, uploaded === 1 && seconds > 1 && `${timeTaken(seconds)} so far`].filter(Boolean).join(" · ") };
 }
 

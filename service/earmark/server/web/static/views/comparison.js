@@ -74,7 +74,7 @@ function comparison(analysis, found, chosen, families, others) {
       <tbody>${analysis.results.map(row)}</tbody>
     </table></div>
     <div id="disputes" class="row">
-      <span class="muted">${longest.length ? "They disagree longest on" : "They agree to within half a second."}</span>
+      <span class="muted">${longest.length ? "They disagree longest on" : "No single disagreement lasts half a second."}</span>
       ${longest.map((stretch) => html`
         <button onClick=${() => listenTo(stretch)}>${stretch.label} at ${clock(stretch.start)}</button>`)}
     </div>`;
