@@ -14,7 +14,10 @@ import sqlalchemy as sa
 
 from benchmarks.rig import EARMARK
 from earmark.archive.changes import derive
+from earmark.archive.edges import Heard
 from earmark.archive.index.names import name_columns
+from earmark.archive.index.source_settings import SourceSettings
+from earmark.archive.index.starts import clock_columns
 from earmark.archive.tenant import WHOLE, Tenant
 from earmark.results import Analysis, Segment
 from earmark.settings import NO_KEY
@@ -118,9 +121,10 @@ def random_results(like: Analysis, count: int) -> list[Analysis]:
     return results
 
 
-def fill(store: Store, root: Path, results: list[Analysis]) -> None:
+def fill(store: Store, root: Path, results: list[Analysis], timezone: str | None = None) -> None:
     """A recording for each file, without the scores and peaks, which no search or report reads."""
-    derived, disks = [derive(analysis, None) for analysis in results], Disks()
+    derived, disks = [derive(analysis, None, Heard()) for analysis in results], Disks()
+    settings = SourceSettings(timezone=timezone).over("")
     files = list(enumerate(Listing([root]).files.values()))
     with store.opened() as archive:
         for first in range(0, len(files), _ROWS_PER_INSERT):
@@ -136,6 +140,7 @@ def fill(store: Store, root: Path, results: list[Analysis]) -> None:
                     | {"number": number, "owner": NO_KEY, "id": secrets.token_hex(16)}
                     | {"identity": key_of(NO_KEY, location, WHOLE), "part": WHOLE}
                     | name_columns(NO_KEY, name)
+                    | clock_columns(location, settings, None, WHOLE)
                     | {"source": os.fsencode(location), "trail": disks.trail_to(location)}
                     | {"stamp": stamp, "modified_at": modified_at}
                     | {"content_hash": secrets.token_hex(16)}

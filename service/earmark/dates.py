@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field
 
 YEARS = range(1900, 2200)
+HOUR_MS, DAY_MS = 3_600_000, 86_400_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MS = timedelta(milliseconds=1)
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-]?)([01]?[0-9])(?::?([0-5][0-9]))?", re.IGNORECASE)

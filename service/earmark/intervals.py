@@ -3,7 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 Interval = tuple[float, float]
+Spans = NDArray[np.int64]  # whole numbers, where there are too many for lists
 
 # Times are usually rounded to milliseconds, so anything this short is left over from rounding.
 SLIVER_S = 0.0011
@@ -61,3 +65,21 @@ def difference(intervals: Iterable[Interval], holes: Sequence[Interval]) -> list
 
 def intersection(first: Sequence[Interval], second: Sequence[Interval]) -> list[Interval]:
     return difference(first, difference(first, second))
+
+
+def merged(spans: Spans) -> Spans:
+    """As `union`, for shape (spans, 2)."""
+    starts, ends = np.sort(spans, axis=0).T
+    apart = starts[1:] > ends[:-1]
+    firsts, lasts = np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])
+    return np.stack([firsts, lasts], axis=1)
+
+
+def time_before(spans: Spans, instants: Spans) -> Spans:
+    """How much of the spans lies before each instant. They are in order and do not overlap."""
+    if not len(spans):
+        return np.zeros_like(instants)
+    begun = np.searchsorted(spans[:, 0], instants, "right")
+    sums = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0]))
+    before: Spans = sums[begun] - np.maximum(spans[begun - 1, 1] - instants, 0) * (begun > 0)
+    return before

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from earmark.archive.records import StaleError
-from earmark.archive.schemas import Grouping, times_of
+from earmark.archive.schemas import Grouping
 from earmark.errors import InvalidOptionError
 from support.archives import CLAPPING, segments, sound
 from support.media import LABELS
@@ -151,14 +151,23 @@ def test_a_report_sums_each_group_and_tells_music_alone_from_music_under_speech(
     def rows(by, **filters):
         report = shelf.archive.report(by=by, **filters)
         return [
-            (r["group"], r["recordings"], r["duration"], r["totals"]["applause"], *times_of(r)[-2:])
+            (
+                r["group"],
+                r["recordings"],
+                r["duration"],
+                r["totals"]["applause"],
+                r["music_alone"],
+                r["music_under_speech"],
+            )
             for r in [*report["rows"], report["total"]]
         ]
 
     total = ("total", 3, 35, 3.4, 4, 2)
     gala, news, song = (1, 10, 3.1, 1, 2), (1, 20, 0, 0, 0), (1, 5, 0.3, 3, 0)
     assert rows(Grouping.RECORDING) == [(GALA, *gala), (NEWS, *news), (SONG, *song), total]
-    assert rows(Grouping.MONTH) == [("2024-03", 2, 15, 3.4, 4, 2), ("2024-04", *news), total]
+    months = [("2024-03", 2, 15, 3.4, 4, 2), ("2024-04", *news), total]
+    assert rows(Grouping.MONTH, file_date=True) == months
+    assert rows(Grouping.MONTH) == [("undated", *total[1:]), total]
     folders = [(str(shelf / "2024"), 2, 30, 3.1, 1, 2), (str(shelf / "2025"), *song)]
     assert rows(Grouping.FOLDER) == [*folders, total]
     assert rows(Grouping.MONTH, name="none") == [("total", 0, 0, 0, 0, 0)]

@@ -130,12 +130,13 @@ def test_search_prints_a_table_csv_or_json_and_pages(shelf):
 
 
 def test_report_prints_a_table_csv_or_json(shelf):
-    assert run(report).stdout.splitlines()[-1].split()[-3:] == ["0:10.0", "0:09.0", "total"]
+    assert run(report).stdout.splitlines()[-1].split()[6:8] == ["0:10.0", "0:09.0"]
     _, gala = csv.DictReader(io.StringIO(run(report, "--by", "folder", "--format", "csv").stdout))
     assert (gala["folder"], gala["recordings"]) == (str(shelf / "gala"), "2")
     assert (gala["music_alone"], gala["music_under_speech"]) == ("10.0", "9.0")
     sums = json.loads(run(report, "--by", "month", "--format", "json").stdout)
-    assert sums["total"]["totals"] == {"speech": 10, "music": 19, "applause": 14, "laughter": 1}
+    assert list(sums["total"]["totals"].values())[:4] == [10, 19, 14, 1]
+    assert [row["group"] for row in sums["rows"]] == ["undated"]
 
 
 def test_export_writes_any_format_from_the_store_alone(shelf, tmp_path):

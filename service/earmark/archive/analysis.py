@@ -6,17 +6,20 @@ from functools import cache
 
 import numpy as np
 
+from earmark.archive.changes import silence_level
 from earmark.archive.corrections.document import clipped, corrected, extent_of
+from earmark.archive.edges import silence_rule
 from earmark.archive.records import Stored
 from earmark.archive.schemas import StoredAnalysis
 from earmark.arrays import TimedArray
-from earmark.detection.findings import PEAKS, Findings, scores_name
-from earmark.detection.plan import find_name, overridden, shapes_of
-from earmark.detection.segments import find_segments, in_order, totals_of
+from earmark.detection.findings import LEVELS, PEAKS, Findings, scores_name
+from earmark.detection.plan import find_name, overridden, shapes_of, with_silence
+from earmark.detection.segments import find_segments, in_order, rounded_scores, totals_of
 from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, shaped
+from earmark.detection.silence import silence_scores
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, during
-from earmark.options import Options
+from earmark.options import SILENCE, Options
 from earmark.results import Segment
 
 
@@ -36,15 +39,26 @@ def analysis_of(
     result, audio = corrected(analysis, applied), analysis.audio
     for model in options.model:
         find_name("model", model, [result.model])
-    known = list(result.totals)
+    known = with_silence(result.totals)
     wanted = {find_name("label", name, known) for name in options.label}
-    labels = [label for label in known if label in (wanted or known)]
-    rules, shapes = overridden(document.rules, options, labels=known), shapes_of(known, options)
+    labels = [label for label in known if label in (wanted or result.totals)]
+    own_rules, by_level = document.rules, SILENCE in wanted.difference(result.totals)
+    if by_level:
+        if SILENCE not in stored.recording.totals:
+            raise InvalidOptionError(
+                "This recording is from before Earmark found silence. Index it again."
+            )
+        own_rules = own_rules | {SILENCE: silence_rule(silence_level(stored.row.settings))}
+    rules = overridden({x: own_rules[x] for x in labels if x in own_rules}, options, labels=known)
+    shapes = shapes_of(known, options)
     name, extent = scores_name(result.model), extent_of(audio)
     whole_scores = cache(lambda: read(name, (0, math.inf)).values.T / np.float32(SCORE_SCALE))
     clock = {"start_s": audio.start, "duration_s": audio.duration}
 
     def segments_of(label: str) -> list[Segment]:
+        if by_level and label == SILENCE:
+            scores = silence_scores(read(LEVELS, (0, math.inf)).values[:, 0])
+            return find_segments(scores, label, rules[label], shape=shapes[label], **clock)
         shown = [s for s in result.segments if s.label == label]
         if label in rules and not (applied and label in applied.edited):
             own = [s for s in analysis.segments if s.label == label]
@@ -69,13 +83,16 @@ def analysis_of(
     listed = Findings(analysis, {x: read(x, rows) for x in asked}).listed()
     if scores := listed.results[0].scores:
         values = {label: own for label, own in scores.values.items() if label in labels}
+        if by_level:
+            levels = silence_scores(read(LEVELS, rows).values[:, 0])
+            values[SILENCE] = rounded_scores(levels).tolist()
         scores = scores.model_copy(update={"values": values})
     update = {"segments": segments, "totals": totals_of(segments, labels), "scores": scores}
     fields = dict(listed) | {
         "audio": audio.model_copy(update={"name": stored.recording.name}),
         "results": [result.model_copy(update=update)],
     }
-    thresholds = {label: rule.threshold for label, rule in document.rules.items()}
+    thresholds = {label: rule.threshold for label, rule in own_rules.items()}
     return StoredAnalysis(
         **fields, recording=stored.recording, thresholds=thresholds, etag=stored.row.revision
     )

@@ -1,8 +1,10 @@
 """`Archive`: the one way in, for commands, routes, batches and Python."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +21,9 @@ from earmark.archive.corrections.heirs import settle
 from earmark.archive.hits import Hits, SimilarSearch
 from earmark.archive.index.entries import keep, prepare
 from earmark.archive.index.run import IndexRun, Progress
-from earmark.archive.index.source_settings import DEFAULT, SourceSettings
+from earmark.archive.index.session import IndexSession
+from earmark.archive.index.source_settings import DEFAULT, SourceSettings, clock_settings
+from earmark.archive.query.cue_sheet import find_cues
 from earmark.archive.query.reports import make_report
 from earmark.archive.query.search import find_recordings, pick
 from earmark.archive.query.segments import find_segments
@@ -27,7 +31,9 @@ from earmark.archive.query.similar.lookup import Given, examples_of
 from earmark.archive.query.similar.search import find_similar
 from earmark.archive.records import ID, Etags, StaleError, Stored, open_audio, read_recording
 from earmark.archive.schemas import (
+    SETTLE_S,
     SKIPPED,
+    Change,
     Filters,
     Kept,
     Moment,
@@ -50,7 +56,7 @@ from earmark.detection.findings import Findings
 from earmark.errors import BundleError, InvalidOptionError, NotFoundError, SourceUnavailableError
 from earmark.intervals import Interval
 from earmark.library.analysis import Analysis
-from earmark.library.arguments import Folder, options_from
+from earmark.library.arguments import Folder, Numbers, options_from
 from earmark.options import Options, describe_errors
 from earmark.processes.pool import ProcessPool, usable_cores
 from earmark.results import Segment
@@ -69,7 +75,8 @@ class Archive:
     """The recordings of one API key, or of none, in a store.
 
     `location` is a folder or a PostgreSQL URL. Without it, the store and the key are those that
-    the commands use. Filters are the keywords `min`, `max`, `name`, `text` and `corrected`.
+    the commands use. Filters are the keywords `min`, `max`, `name`, `text`, `corrected`,
+    `since`, `until` and `feed`.
     """
 
     def __init__(self, location: Folder = None, *, key: str | None = None) -> None:
@@ -109,6 +116,16 @@ class Archive:
         retry: bool = False,
         bundle: Folder = None,
         track: int | str | None = None,
+        clock: str | None = None,
+        timezone: str | None = None,
+        feed: str | None = None,
+        started_at: str | datetime | None = None,
+        threshold: Numbers | str | list[str] = None,
+        watch: bool = False,
+        settle: float = SETTLE_S,
+        stop: threading.Event | None = None,
+        on_recording: Callable[[Recording, Change], None] | None = None,
+        on_summary: Callable[[Summary], None] = lambda summary: None,
         jobs: int | None = None,
         progress: Progress | None = None,
         summary: Summary | None = None,
@@ -116,13 +133,20 @@ class Archive:
         """Analyse what is new or changed in files, folders and `s3://` prefixes, and keep it.
 
         A given `summary` is filled as the run goes, so it also tells of one that was cut short.
+        `on_recording` gets each recording that was analysed. With `watch`, it goes on until `stop`
+        is set, takes a file that has not grown for `settle` seconds, and tells `on_summary` of
+        each round that has news.
         """
         settings, jobs = read_settings(), max(1, jobs or usable_cores())
         given = _source_settings(bundle or settings.bundle, track)
+        on_air = {"clock": clock, "timezone": timezone, "feed": feed, "started_at": started_at}
+        given = given.model_copy(update=clock_settings(threshold, **on_air).given)
         flat = [
             x for own in sources for x in ([own] if isinstance(own, str | os.PathLike) else own)
         ]
-        listing = Listing(flat, exclude=[exclude] if isinstance(exclude, str) else exclude)
+        list_files = partial(
+            Listing, flat, exclude=[exclude] if isinstance(exclude, str) else exclude
+        )
         run = IndexRun(
             self._tenant,
             lambda folder: closing(_pool(folder, jobs, settings)),
@@ -137,7 +161,11 @@ class Archive:
             run.summary.remarks.append(
                 "No API key will see these recordings. --key gives them to one."
             )
-        run.index(listing, given, pruning=prune, retry=retry)
+        session = IndexSession(run, list_files, given, prune, retry, on_recording)
+        if watch:
+            session.watch(settle, stop or threading.Event(), on_summary)
+            return run.summary
+        session.once()
         if set(+run.summary.counts) <= {SKIPPED} and not run.summary.failures:
             raise InvalidOptionError("No audio or video file was found there. Check the path.")
         return run.summary
@@ -152,9 +180,10 @@ class Archive:
     def segments(
         self, *, limit: int | None = None, cursor: str | None = None, **filters: Any
     ) -> Page[Moment]:
-        """Their segments, the longest first. It also takes `label` and `min_length`."""
+        """Their segments, the longest first. It also takes `label`, `min_length` and `sort`."""
         search = MomentSearch.checked(**filters)
-        return find_segments(self._tenant, search, limit=_checked(limit), cursor=cursor)
+        find = find_cues if search.sort == "time" else find_segments
+        return find(self._tenant, search, limit=_checked(limit), cursor=cursor)
 
     def similar(
         self,
@@ -176,9 +205,11 @@ class Archive:
         return find_similar(self._tenant, *examples, search, limit=limit, cursor=cursor)
 
     def report(self, **filters: Any) -> Report:
-        """The time of each label, summed `by` recording, folder or month."""
-        search = ReportSearch.checked(**filters)
-        return make_report(self._tenant, search, search.by)
+        """The time of each label, summed `by` recording, folder, month, day, hour or daypart.
+
+        It also takes `daypart` and `file_date`.
+        """
+        return make_report(self._tenant, ReportSearch.checked(**filters))
 
     def find(self, *references: Reference, **filters: Any) -> list[Recording]:
         """The recordings that are named, or that lie in named folders. Without any name, all."""
@@ -308,10 +339,16 @@ class Archive:
             yield SourceAudio(file, *extent, part.track, part.channel, part.end is None)
 
     def keeper(
-        self, origin: Origin, findings: Findings, options: Options, manifest: Manifest
+        self,
+        origin: Origin,
+        findings: Findings,
+        options: Options,
+        manifest: Manifest,
+        clock: Mapping[str, str],
     ) -> Callable[[sa.Connection], Kept]:
         """For a batch: what adds an item's result within the transaction that ends the item."""
-        return partial(keep, entry=prepare(self._tenant, origin, findings, options, manifest))
+        entry = prepare(self._tenant, origin, findings, options, manifest, clock)
+        return partial(keep, entry=entry)
 
     def settle(self) -> None:
         """For a batch: let corrections that were set aside follow their sound, as `index` does."""

@@ -3,15 +3,19 @@
 import json
 import secrets
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import sqlalchemy as sa
 
 from earmark.archive.corrections import pieces
 from earmark.archive.corrections.document import Corrections, corrected
-from earmark.intervals import intersection, seconds_in
+from earmark.archive.edges import Heard, arrays_needed, heard_in
+from earmark.detection.segments import totals_of
+from earmark.intervals import intersection, merged, seconds_in
+from earmark.options import SILENCE
 from earmark.results import Analysis
-from earmark.store.analyses import read_document, release
+from earmark.store.analyses import read_arrays, read_document, release
 from earmark.store.encoding import pack_json, pack_segments, segment_table
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, recordings
@@ -30,11 +34,24 @@ def subject_of(owner: str, content_hash: str, part: str) -> str:
     return key_of(owner, content_hash, part)
 
 
+@lru_cache(1000)
+def offset_ms(part: str) -> int:
+    """How far into its file a recording begins."""
+    return round(1000 * float(json.loads(part or "{}").get("start", 0)))
+
+
+def silence_level(settings: str) -> float | None:
+    level = json.loads(settings or "{}").get("silence")
+    return None if level is None else float(level)
+
+
 def refresh(connection: sa.Connection, recording_id: str) -> None:
     """Follow a change to the recording's analysis or pieces, under a new ETag."""
     row = connection.execute(ROWS.where(recordings.c.id == recording_id)).one()
-    analysis = read_document(connection, row.analysis).analysis
-    derived, number = derive(analysis, pieces.applied(connection, recording_id)), row.number
+    document, number = read_document(connection, row.analysis), row.number
+    arrays = read_arrays(connection, row.analysis, arrays_needed(document))
+    heard = heard_in(document, arrays, silence_level(row.settings))
+    derived = derive(document.analysis, pieces.applied(connection, recording_id), heard)
     connection.execute(recordings.update().where(recordings.c.number == number), derived.recording)
     connection.execute(contents.update().where(contents.c.recording == number), derived.contents)
     connection.execute(label_totals.delete().where(label_totals.c.recording == number))
@@ -55,8 +72,15 @@ class Derived:
     contents: dict[str, object]
 
 
-def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
-    result = corrected(analysis, corrections)
+def derive(analysis: Analysis, corrections: Corrections | None, heard: Heard) -> Derived:
+    result, edited = corrected(analysis, corrections), corrections.edited if corrections else []
+    if heard.silence is not None and SILENCE not in result.totals:
+        totals = result.totals | totals_of(heard.silence, [SILENCE])
+        segments = result.segments + heard.silence
+        result = result.model_copy(update={"segments": segments, "totals": totals})
+    # No rule acts on what a person has changed.
+    edges = {label: edge for label, edge in heard.edges.items() if label not in edited}
+    duration_ms = round(1000 * analysis.audio.duration)
     labels = list(result.totals)
     table = segment_table(result.segments, labels)
     spans = {label: table[table[:, 0] == place, 1:3] for place, label in enumerate(labels)}
@@ -68,8 +92,11 @@ def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
         {
             "revision": secrets.token_hex(8),
             "corrected": corrections is not None,
-            "duration_ms": round(1000 * analysis.audio.duration),
-            "longest_ms": int(np.diff(table[:, 1:3]).max(initial=0)),
+            "duration_ms": duration_ms,
+            "unlabelled_ms": max(0, duration_ms - int(np.diff(merged(table[:, 1:3])).sum())),
+            "longest_ms": max(
+                int(own.max(initial=0)) * (x != SILENCE) for x, own in lengths.items()
+            ),
             "music_under_speech_ms": round(1000 * seconds_in(intersection(music, speech))),
             "totals": json.dumps(result.totals, separators=(",", ":")),
         },
@@ -77,5 +104,9 @@ def derive(analysis: Analysis, corrections: Corrections | None) -> Derived:
             {"label": label, "total_ms": int(own.sum()), "longest_ms": int(own.max(initial=0))}
             for label, own in lengths.items()
         ],
-        {"segments": pack_segments(table), "corrections": corrections and pack_json(corrections)},
+        {
+            "segments": pack_segments(table),
+            "corrections": corrections and pack_json(corrections),
+            "edges": json.dumps(edges, separators=(",", ":")),
+        },
     )

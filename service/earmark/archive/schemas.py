@@ -5,20 +5,45 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, BinaryIO, Self, TypeVar, overload
+from typing import Annotated, Any, BinaryIO, Literal, Self, TypeVar, overload
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, with_config
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    with_config,
+)
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from earmark.dates import TimeText
 from earmark.errors import InvalidOptionError
 from earmark.library.analysis import Analysis
-from earmark.options import MAX_SECONDS, TrackChoice, describe_errors
+from earmark.options import MAX_SECONDS, SILENCE, TrackChoice, describe_errors
 from earmark.results import Segment
+from earmark.sources.starts import StartedFrom
 
 Row = TypeVar("Row")
 SKIPPED = "skipped as not audio"
 SHORT_ID = 12  # the characters of an id that tables show
+UNDATED, UNLABELLED = "undated", "unlabelled"
+SETTLE_S = 10.0  # a watched file is finished once it has not grown for so long
+DAYPARTS = ("overnight=0-6", "morning=6-10", "midday=10-15", "afternoon=15-19", "evening=19-24")
+
+
+def clock_text(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+
+
+ClockTime = Annotated[
+    datetime,
+    PlainSerializer(clock_text, when_used="json"),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
 
 
 def _as_texts(given: object) -> object:
@@ -44,6 +69,12 @@ class Filters(BaseModel):
     """Plain text that the name holds, in any letter case."""
     corrected: bool | None = None
     """Only recordings with corrections, or only those without."""
+    since: TimeText | None = None
+    """Only what was on air from then on: `2025-11-30 23:00`, `30 Nov`, `yesterday`."""
+    until: TimeText | None = None
+    """Only what was on air before then. A date without a time includes its day."""
+    feed: str | None = Field(None, max_length=4096)
+    """Only this feed: its name, or what follows one of that name's slashes."""
 
     @classmethod
     def checked(cls, **values: object) -> Self:
@@ -56,16 +87,20 @@ class Filters(BaseModel):
 
 class Search(Filters):
     sort: str = Field("name", max_length=255)
-    """`name`, or with the largest first `date`, `duration`, a label, or its share as `music%`."""
+    """`name`, `time` on air, or with the largest first
+    `date`, `duration`, a label, or its share as `music%`."""
     reverse: bool = False
     """Turn the order round."""
 
 
 class MomentSearch(Filters):
     label: Texts = []
-    """The labels of the segments. Default: those that `min` names, or else all. Repeatable."""
+    """The labels of the segments. Default: those that `min` names, or else all but
+    silence. Repeatable."""
     min_length: float = Field(0, ge=0, le=MAX_SECONDS)
     """Leave out segments that are shorter than this many seconds."""
+    sort: Literal["length", "time"] = "length"
+    """`time` gives the cue sheet, in which a segment that crosses files is one."""
 
 
 class Page(Sequence[Row]):
@@ -123,6 +158,12 @@ class Recording(_Schema):
     corrected: bool
     bundle: str
     """The id of the bundle that analysed it."""
+    started_at: ClockTime | None = None
+    """When it began, with its zone's offset. Null if that is not known."""
+    started_from: StartedFrom | None = None
+    """What told that: the user, the `clock` pattern, the path, a broadcast WAV or the container."""
+    feed: str | None = None
+    """The name that the files of one logger share."""
 
 
 class RecordingPage(_Schema):
@@ -180,7 +221,7 @@ class RevisionPage(_Schema):
 
 
 class Moment(_Schema):
-    """A segment of a stored recording."""
+    """A segment of a stored recording. In a cue sheet, it may run on past that one's end."""
 
     id: str
     """The recording's."""
@@ -191,11 +232,15 @@ class Moment(_Schema):
     end: float
     duration: float
     confidence: float
+    started_at: ClockTime | None = None
+    """On the wall clock, with the zone's offset. Null if the recording's start is not known."""
+    ended_at: ClockTime | None = None
+    feed: str | None = None
 
 
 class MomentPage(_Schema):
     moments: list[Moment]
-    """Longest first."""
+    """Longest first, or by time."""
     next_cursor: str | None
     """Pass this as `cursor` for the next page. Null on the last."""
 
@@ -204,11 +249,18 @@ class Grouping(StrEnum):
     RECORDING = "recording"
     FOLDER = "folder"
     MONTH = "month"
+    DAY = "day"
+    HOUR = "hour"
+    DAYPART = "daypart"
 
 
 class ReportSearch(Filters):
     by: Grouping = Grouping.RECORDING
     """What each row sums."""
+    daypart: Texts = []
+    """A part of the day, in place of the usual five: `breakfast=06:00-10:00`. Repeatable."""
+    file_date: bool = False
+    """By month: go by each file's modification date in UTC, and not by its time on air."""
 
 
 # Plain dictionaries, since making a model of each of 100,000 rows would take a second.
@@ -217,14 +269,23 @@ class ReportRow(TypedDict):
     """All times are seconds."""
 
     group: str
-    """A recording's name, a folder's path, or a month such as 2026-03."""
+    """A recording's name, a folder's path, 2025-11, 2025-11-30, 2025-11-30T23:00+01:00, a
+    daypart's name, or `undated`."""
     id: str | None
     """The recording's, in a report by recording."""
+    feed: str | None
+    """In a report by day, hour or daypart."""
     recordings: int
     duration: float
     totals: dict[str, float]
     music_alone: float
     music_under_speech: float
+    unlabelled: float
+    """With no label at all, not even silence."""
+    uncovered: float
+    """What no file covers, in a report by time."""
+    shares: dict[str, float]
+    """Of `duration`, from 0 to 1: each label's, and that of `unlabelled`."""
 
 
 class Report(TypedDict):
@@ -241,14 +302,31 @@ def report_json(report: Report) -> bytes:
 def report_table(report: Report) -> Iterator[Sequence[str | float]]:
     """A header and the rows, for CSV. The total is left out, so that a column can be summed."""
     by = report["by"]
-    amounts = ["duration", *report["labels"], "music_alone", "music_under_speech"]
-    yield [by.value, "id" if by is Grouping.RECORDING else "recordings", *amounts]
+    shares = [f"{name}_share" for name in report["total"]["shares"]]
+    count = "id" if by is Grouping.RECORDING else "recordings"
+    yield [by.value, count, *(name for name, _ in times_of(report["total"])), "feed", *shares]
     for row in report["rows"]:
-        yield [row["group"], row["id"] or row["recordings"], *times_of(row)]
+        yield [
+            row["group"],
+            row["id"] or row["recordings"],
+            *(seconds for _, seconds in times_of(row)),
+            row["feed"] or "",
+            *row["shares"].values(),
+        ]
 
 
-def times_of(row: ReportRow) -> list[float]:
-    return [row["duration"], *row["totals"].values(), row["music_alone"], row["music_under_speech"]]
+def times_of(row: ReportRow) -> list[tuple[str, float]]:
+    """With the names of their columns."""
+    totals = row["totals"].items()
+    return [
+        ("duration", row["duration"]),
+        *(own for own in totals if own[0] != SILENCE),
+        ("music_alone", row["music_alone"]),
+        ("music_under_speech", row["music_under_speech"]),
+        *(own for own in totals if own[0] == SILENCE),
+        (UNLABELLED, row["unlabelled"]),
+        ("uncovered", row["uncovered"]),
+    ]
 
 
 @dataclass(frozen=True)

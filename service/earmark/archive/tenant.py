@@ -1,9 +1,10 @@
 """One owner's archive in the store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -12,6 +13,10 @@ from earmark.store.tables import recordings
 
 WHOLE = ""  # the `part` of a recording that was analysed from end to end, with its channels mixed
 _POSTGRES_LOCK = 0x41726368
+# Other writers wait for no more than this many rows.
+_PER_CHUNK = 200
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,10 @@ def take_turn(connection: sa.Connection) -> None:
         connection.exec_driver_sql(f"DELETE FROM {recordings.name} WHERE 0")
     else:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+
+
+def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[first : first + _PER_CHUNK] for first in range(0, len(items), _PER_CHUNK))
 
 
 def starts_with(source: sa.ColumnElement[bytes], prefix: str) -> sa.ColumnElement[bool]:

@@ -19,6 +19,9 @@ AtLeast = Annotated[list[str] | None, described(Filters, "min", "LABEL:AMOUNT")]
 AtMost = Annotated[list[str] | None, described(Filters, "max", "LABEL:AMOUNT")]
 Name = Annotated[str | None, described(Filters, "name", "GLOB")]
 Text = Annotated[str | None, described(Filters, "text")]
+Since = Annotated[str | None, described(Filters, "since", "TIME")]
+Until = Annotated[str | None, described(Filters, "until", "TIME")]
+Feed = Annotated[str | None, described(Filters, "feed", "NAME")]
 Corrected = Annotated[
     bool | None,
     typer.Option("--corrected/--uncorrected", help=Filters.model_fields["corrected"].description),
@@ -26,8 +29,10 @@ Corrected = Annotated[
 Key = flags.Key
 
 
-def why_nothing(archive: Archive) -> str:
+def why_nothing(archive: Archive, *, by_time: bool = False) -> str:
     if archive.search(limit=1):
+        if by_time and not archive.search(sort="time", limit=1)[0].started_at:
+            return "No recording has a known start. `earmark index --clock` reads it from the path."
         return "Nothing matches."
     return (
         "This archive is empty. Fill it with `earmark index FOLDER`. "

@@ -1,5 +1,6 @@
 """When a recording began, and of which feed it is part."""
 
+import json
 import os
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,8 @@ from earmark.sources.path_times import (
     series_of,
     time_by_pattern,
 )
+
+_NAMELESS = "(uploads)"
 
 
 class StartedFrom(StrEnum):
@@ -88,3 +91,23 @@ def start_of(
     in_path = in_path or PathTime(found, ())
     series = series_of(path, in_path.moment, in_path.spans)
     return Start(*readings(found, zone), zone, origin, series)
+
+
+def start_columns(
+    path: str, offset_ms: int, part: str, *, feed: str | None = None, **given: str | None
+) -> dict[str, object]:
+    """As the store holds it, for a range that begins `offset_ms` into the file.
+
+    `part` names a track or channel, as JSON. Each is a feed of its own.
+    """
+    if not (start := start_of(path, **given)):
+        return dict.fromkeys(("started_ms", "started_from", "zone", "feed", "doubled"))
+    heard = [f" {k} {v}" for k, v in json.loads(part or "{}").items() if k in ("track", "channel")]
+    name = os.fsencode((feed or start.series or _NAMELESS) + "".join(heard))
+    return {
+        "started_ms": start.earliest + offset_ms,
+        "started_from": start.started_from.value,
+        "zone": start.zone,
+        "feed": name,
+        "doubled": name if start.latest != start.earliest else None,
+    }

@@ -161,6 +161,15 @@ recordings = sa.Table(
     sa.Column("track", sa.Text, nullable=False, server_default=""),  # that of `index --track`
     # Only batches know its source, so it plays only while that lies under EARMARK_SOURCES.
     sa.Column("gated", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("unlabelled_ms", sa.BigInteger, nullable=False, server_default="0"),
+    # These are null where no start is known.
+    sa.Column("started_ms", sa.BigInteger),  # since 1970, of the first sample that was analysed
+    sa.Column("started_from", sa.Text),
+    sa.Column("zone", sa.Text),
+    sa.Column("feed", sa.LargeBinary),
+    sa.Column("doubled", sa.LargeBinary),  # its own name's feed, if its start has two readings
+    sa.Column("settings", sa.Text, nullable=False, server_default=""),  # JSON: its clock and level
+    sa.Index("earmark_recordings_by_start", "zone", "started_ms", "duration_ms"),
     sa.Index("earmark_recordings_by_name", "name_key"),
     sa.Index("earmark_recordings_by_id", "id", unique=True),
     sa.Index("earmark_recordings_by_identity", "identity", unique=True),
@@ -188,6 +197,18 @@ contents = sa.Table(
     sa.Column("subject", sa.Text, nullable=False, index=True),  # a hash of owner, content and part
     sa.Column("segments", sa.LargeBinary, nullable=False),
     sa.Column("corrections", sa.LargeBinary),
+    sa.Column("edges", sa.Text),  # JSON, which `archive/edges.py` describes
+)
+
+# A cache for reports, which `archive/query/day_sums.py` describes. It goes with a day's first file.
+day_sums = sa.Table(
+    "earmark_day_sums",
+    metadata,
+    _part_of_recording(),
+    sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("signature", sa.BigInteger, nullable=False),
+    sa.Column("labels", sa.Text, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
 # Every save of corrections. It outlasts its recording, and keeps the analysis of its sound.

@@ -66,7 +66,8 @@ class _Checked:
         start, end = extent_of(audio)
         spans = [(s.start, s.end, s.label) for s in clipped(corrections.segments, (start, end))]
         whole = stored.part.end is None or end < stored.part.end
-        seen = {label: corrections.seen.get(label, []) for label in stored.recording.totals}
+        labels = [*stored.document.analysis.results[0].totals, *corrections.seen]
+        seen = {label: corrections.seen.get(label, []) for label in labels}
         return cls(spans, seen, start, end, whole, stored.row.content_hash)
 
     def rows(self, all_labels: Sequence[str]) -> Iterator[tuple[str | float, ...]]:

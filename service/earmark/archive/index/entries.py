@@ -1,9 +1,10 @@
 """Putting an analysis into the archive. Doing it twice changes nothing."""
 
+import json
 import os
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,8 +14,11 @@ from earmark.archive.changes import derive
 from earmark.archive.corrections import pieces
 from earmark.archive.corrections.alignment import ARRAYS, is_identical
 from earmark.archive.corrections.heirs import reclaim
+from earmark.archive.edges import arrays_needed, heard_in
 from earmark.archive.index.moves import Moves
 from earmark.archive.index.names import keep_apart, name_columns
+from earmark.archive.index.source_settings import Remembered, SourceSettings, silence_in
+from earmark.archive.index.starts import clock_columns, settle_doubled_hours
 from earmark.archive.schemas import Change, Kept
 from earmark.archive.tenant import WHOLE, Tenant, take_turn
 from earmark.detection.bundle import Manifest
@@ -26,7 +30,7 @@ from earmark.options import Options
 from earmark.results import Analysis
 from earmark.sources.origins import Origin
 from earmark.store.analyses import add_analyses, read_arrays, release
-from earmark.store.encoding import Document, Packed, pack
+from earmark.store.encoding import Document, Packed, pack, unpack_array, unpack_document
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, recordings, revisions
 
@@ -54,6 +58,7 @@ class Entry:
     moved_from: str | None  # the identity of a recording whose file this was
     track: str = ""
     gated: bool = False
+    settings: SourceSettings = field(default_factory=SourceSettings)
 
     @property
     def identity(self) -> str:
@@ -89,7 +94,12 @@ def result_of(findings: Findings, options: Options, manifest: Manifest) -> Resul
 
 
 def prepare(
-    tenant: Tenant, origin: Origin, findings: Findings, options: Options, manifest: Manifest
+    tenant: Tenant,
+    origin: Origin,
+    findings: Findings,
+    options: Options,
+    manifest: Manifest,
+    clock: Mapping[str, str],
 ) -> Entry:
     """The slow half of keeping a batch's result, which belongs outside any transaction."""
     chosen = options.model_dump_json(
@@ -98,7 +108,12 @@ def prepare(
     part, name = WHOLE if chosen == "{}" else chosen, findings.analysis.audio.name
     moved_from = Moves(tenant, part, most_twins=_MOST_TWINS).claim(origin)
     result = result_of(findings, options, manifest)
-    return Entry(tenant.owner, name, part, origin, result, moved_from, gated=True)
+    given = SourceSettings(**clock, silence=silence_in(options.threshold)).given
+    known = Remembered(tenant).at(origin.location) if origin.location else SourceSettings()
+    settings = known.model_copy(update=given)
+    return Entry(
+        tenant.owner, name, part, origin, result, moved_from, gated=True, settings=settings
+    )
 
 
 def keep(connection: sa.Connection, entry: Entry) -> Kept:
@@ -120,6 +135,7 @@ def keep_all(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
         kept |= zip(new, _insert(connection, list(new.values())), strict=True)
     if entries:
         keep_apart(connection, entries[0].owner, [entry.name for entry in entries])
+        settle_doubled_hours(connection, entries[0].owner, [own.id for own in kept.values()])
     return [kept[identity] for identity in identities]
 
 
@@ -139,13 +155,13 @@ def _keep_familiar(connection: sa.Connection, entry: Entry) -> Kept:
 
 def _insert(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
     by_id = {secrets.token_hex(16): entry for entry in entries}
-    derived = {own_id: derive(entry.result.analysis, None) for own_id, entry in by_id.items()}
+    derived = {own_id: _derived(entry) for own_id, entry in by_id.items()}
     packed = [entry.result.packed for entry in entries]
     analysed = dict(zip(by_id, add_analyses(connection, packed), strict=True))
     rows = [
         {"id": own_id, "owner": entry.owner, "part": entry.part, "gated": entry.gated}
         | _place_columns(entry)
-        | _origin_columns(entry)
+        | _origin_columns(entry, entry.settings.over(""))
         | derived[own_id].recording
         for own_id, entry in by_id.items()
     ]
@@ -167,12 +183,18 @@ def _insert(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
 
 def _update(connection: sa.Connection, row: changes.Row, entry: Entry) -> Kept:
     result, changed = entry.result, row.content_hash != entry.origin.content_hash
-    columns = _origin_columns(entry) | {"gated": row.gated and entry.gated}
+    before = json.loads(row.settings or "{}")
+    if row.identity != entry.identity:  # only a start that was given belongs to the file itself
+        before = {name: value for name, value in before.items() if name == "started_at"}
+    settings = entry.settings.over(json.dumps(before))
+    columns = _origin_columns(entry, settings) | {"gated": row.gated and entry.gated}
     if row.identity != entry.identity:
         columns |= _place_columns(entry)
     connection.execute(recordings.update().where(recordings.c.number == row.number), columns)
     alike = row.bundle == result.analysis.bundle and row.track == entry.track
     if not changed and alike and row.standard and result.standard:
+        if changes.silence_level(settings) != changes.silence_level(row.settings):
+            changes.refresh(connection, row.id)
         return Kept(row.id, Change.NONE)
     (number,) = add_analyses(connection, [result.packed])
     held = {"analysis": number, "subject": entry.subject}
@@ -204,9 +226,19 @@ def _place_columns(entry: Entry) -> dict[str, object]:
     return {"identity": entry.identity, "source": source} | name_columns(entry.owner, entry.name)
 
 
-def _origin_columns(entry: Entry) -> dict[str, object]:
-    origin = entry.origin
-    return {
+def _derived(entry: Entry) -> changes.Derived:
+    packed = entry.result.packed
+    document = unpack_document(packed.document)
+    chunks = {x: [c for c in packed.chunks if c.name == x] for x in arrays_needed(document)}
+    arrays = {name: unpack_array(own) for name, own in chunks.items() if own}
+    level = changes.silence_level(entry.settings.over(""))
+    return derive(document.analysis, None, heard_in(document, arrays, level))
+
+
+def _origin_columns(entry: Entry, settings: str) -> dict[str, object]:
+    origin, audio = entry.origin, entry.result.analysis.audio
+    path = origin.location or entry.name
+    return clock_columns(path, settings, audio.recorded_at, entry.part) | {
         "stamp": origin.stamp,
         "trail": origin.trail,
         "modified_at": origin.modified_at,

@@ -140,7 +140,14 @@ class Indexer:
                     )
         self._hashes.add(origin.content_hash)
         return Entry(
-            self._tenant.owner, name, WHOLE, origin, result, moved_from, self._survey.track
+            self._tenant.owner,
+            name,
+            WHOLE,
+            origin,
+            result,
+            moved_from,
+            self._survey.track,
+            settings=self._survey.settings[location],
         )
 
     def _stored_analysis(self, content_hash: str) -> Result | None:

@@ -8,14 +8,11 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from earmark.archive import changes
-from earmark.archive.tenant import WHOLE, Tenant, starts_with
+from earmark.archive.tenant import WHOLE, Tenant, in_chunks, starts_with
 from earmark.sources.listing import Listing
 from earmark.sources.locations import in_bucket, object_at
 from earmark.sources.mounts import Disks, Presence
 from earmark.store.tables import recordings, rejects
-
-# Other writers wait for no more than this many.
-_PER_COMMIT = 200
 
 
 @dataclass
@@ -61,7 +58,7 @@ def find_missing(tenant: Tenant, listing: Listing, known: Set[str]) -> Missing:
 def prune(tenant: Tenant, listing: Listing, missing: Missing) -> dict[str, bool]:
     """By id, whether it had corrections. One that another index has followed meanwhile stays."""
     forgotten = {}
-    for identities in _in_chunks(list(missing.gone)):
+    for identities in in_chunks(list(missing.gone)):
         with tenant.writing() as connection:
             query = changes.ROWS.where(recordings.c.identity.in_(identities))
             for row in connection.execute(query).all():
@@ -82,13 +79,9 @@ def _prune_rejects(tenant: Tenant, listing: Listing) -> None:
         if (location := os.fsdecode(source)) not in listing.files
         and not listing.roots.isdisjoint(_folders_above(location))
     ]
-    for identities in _in_chunks(gone):
+    for identities in in_chunks(gone):
         with tenant.writing() as connection:
             connection.execute(rejects.delete().where(rejects.c.identity.in_(identities)))
-
-
-def _in_chunks(identities: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (identities[i : i + _PER_COMMIT] for i in range(0, len(identities), _PER_COMMIT))
 
 
 def _folders_above(location: str) -> Iterator[str]:

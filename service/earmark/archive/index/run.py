@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +13,9 @@ from earmark.archive.index.adoption import adopt
 from earmark.archive.index.prune import find_missing, prune
 from earmark.archive.index.scan import Survey, labels_at_risk, survey, ungate
 from earmark.archive.index.source_settings import DEFAULT, Remembered, SourceSettings
-from earmark.archive.schemas import Summary
+from earmark.archive.index.starts import apply_settings, remarks_on
+from earmark.archive.query.reports import prepare_reports
+from earmark.archive.schemas import Kept, Summary
 from earmark.archive.tenant import Tenant
 from earmark.clock import format_time
 from earmark.processes.pool import ProcessPool
@@ -35,7 +37,9 @@ class IndexRun:
     summary: Summary = field(default_factory=Summary)
     key_is_proven: bool = True
     drops_labels: bool = False  # the user has named the bundle, and so knows what it finds
+    on_kept: Callable[[Kept], None] = lambda kept: None
     _bereft: set[str] = field(default_factory=set)  # ids whose corrections were set aside
+    _touched: dict[str, None] = field(default_factory=dict)  # ids that may have a new start
 
     def index(
         self, listing: Listing, given: SourceSettings, *, pruning: bool = False, retry: bool = False
@@ -48,12 +52,20 @@ class IndexRun:
         self._adopt(listing)
         ungate(tenant, listing)
         known: set[str] = set()
-        for (folder, track), files in self._groups(listing, given).items():
+        remembered = Remembered(tenant)
+        remembered.remember([*listing.roots, *listing.named], given)
+        settings = {location: remembered.at(location) for location in listing.files}
+        self._touched = dict.fromkeys(apply_settings(tenant, listing, settings))
+        for (folder, track), files in self._groups(listing, settings, given).items():
             with self.pool_for(folder) as pool:
                 found = survey(tenant, listing, files, pool.bundle, track, retry=retry)
-                known = known or found.known
+                known, found.settings = known or found.known, settings
                 self._work(found, pool)
         self._follow_up(listing, known, pruning=pruning)
+        remarks, instants = remarks_on(tenant, list(self._touched))
+        summary.remarks += remarks
+        if instants:
+            prepare_reports(tenant, min(instants), max(instants))
 
     def _adopt(self, listing: Listing) -> None:
         copy = not self.key_is_proven
@@ -66,18 +78,16 @@ class IndexRun:
                 )
 
     def _groups(
-        self, listing: Listing, given: SourceSettings
+        self, listing: Listing, settings: Mapping[str, SourceSettings], given: SourceSettings
     ) -> dict[tuple[str | None, str], Sequence[File]]:
         """The files by their bundle and track."""
-        remembered = Remembered(self.tenant)
-        remembered.remember([*listing.roots, *listing.named], given)
         by_settings = defaultdict(list)
         for location, file in listing.files.items():
-            own = remembered.at(location)
+            own = settings[location]
             by_settings[given.bundle or own.bundle, given.track or own.track].append(file)
         groups: dict[tuple[str | None, str], Sequence[File]] = {}
-        for settings, files in by_settings.items() or [((given.bundle, None), [])]:
-            folder, track = (None if value == DEFAULT else value for value in settings)
+        for key, files in by_settings.items() or [((given.bundle, None), [])]:
+            folder, track = (None if value == DEFAULT else value for value in key)
             groups[folder, track or ""] = [*groups.get((folder, track or ""), ()), *files]
         return groups
 
@@ -108,6 +118,8 @@ class IndexRun:
                     continue
                 kept = outcome.kept
                 summary.counts[kept.change] += 1
+                self._touched[kept.id] = None
+                self.on_kept(kept)
                 summary.remarks += [f"{location}: {notice.detail}" for notice in outcome.warnings]
                 self._bereft.update(filter(None, [kept.id * kept.set_aside, kept.replaced]))
 

@@ -3,13 +3,15 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from earmark.archive.index.source_settings import SourceSettings
 from earmark.archive.tenant import WHOLE, Tenant, starts_with
 from earmark.detection.bundle import Bundle
+from earmark.options import SILENCE
 from earmark.sources.listing import File, Listing
 from earmark.store.analyses import read_document
 from earmark.store.tables import contents, recordings, rejects
@@ -25,6 +27,7 @@ class Survey:
     listing: Listing
     track: str
     known: set[str] = field(default_factory=set)  # the recordings in and around the sources
+    settings: Mapping[str, SourceSettings] = field(default_factory=dict)
     unchanged: int = 0
     work: list[str] = field(default_factory=list)  # new, touched, or analysed in another way
     rejected: dict[str, str | None] = field(default_factory=dict)  # untouched since they failed
@@ -41,7 +44,7 @@ def survey(
 ) -> Survey:
     current = (recordings.c.bundle == bundle.id) & (recordings.c.track == track)
     stamp = sa.case((current & recordings.c.standard, recordings.c.stamp))
-    query = sa.select(recordings.c.source, stamp).where(*_listed(tenant, listing))
+    query = sa.select(recordings.c.source, stamp).where(*listed(tenant, listing))
     failures = sa.select(rejects.c.source, rejects.c.stamp, rejects.c.failure).where(
         rejects.c.bundle == bundle.id + track, starts_with(rejects.c.source, listing.prefix)
     )
@@ -67,8 +70,8 @@ def labels_at_risk(tenant: Tenant, found: Survey, bundle: Bundle) -> dict[str, s
     query = sa.select(recordings.c.source, recordings.c.totals, contents.c.analysis).join_from(
         recordings, contents
     )
-    query = query.where(*_listed(tenant, found.listing), recordings.c.bundle != bundle.id)
-    work, known, at_risk = set(found.work), set(bundle.manifest.labels), {}
+    query = query.where(*listed(tenant, found.listing), recordings.c.bundle != bundle.id)
+    work, known, at_risk = set(found.work), {*bundle.manifest.labels, SILENCE}, {}
     with tenant.reading() as connection:
         for source, totals, analysis in connection.execute(query).all():
             if (location := os.fsdecode(source)) in work and not known.issuperset(
@@ -83,16 +86,16 @@ def ungate(tenant: Tenant, listing: Listing) -> None:
     """What an index has listed may be played, whatever EARMARK_SOURCES says."""
     query = sa.select(recordings.c.number, recordings.c.source).where(recordings.c.gated)
     with tenant.reading() as connection:
-        rows = connection.execute(query.where(*_listed(tenant, listing))).all()
-    if listed := [
+        rows = connection.execute(query.where(*listed(tenant, listing))).all()
+    if playable := [
         {"own": number} for number, source in rows if os.fsdecode(source) in listing.files
     ]:
         change = recordings.update().where(recordings.c.number == sa.bindparam("own"))
         with tenant.writing() as connection:
-            connection.execute(change.values(gated=False), listed)
+            connection.execute(change.values(gated=False), playable)
 
 
-def _listed(tenant: Tenant, listing: Listing) -> tuple[sa.ColumnElement[bool], ...]:
+def listed(tenant: Tenant, listing: Listing) -> tuple[sa.ColumnElement[bool], ...]:
     """The recordings in and around the sources."""
     source = recordings.c.source
     return tenant.owned, recordings.c.part == WHOLE, starts_with(source, listing.prefix)

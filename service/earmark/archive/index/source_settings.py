@@ -1,14 +1,20 @@
 """The flags that an index was given for a folder hold for every later index of what lies in it."""
 
+import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from earmark.archive.tenant import Tenant
+from earmark.errors import InvalidOptionError
+from earmark.library.arguments import options_from
+from earmark.options import SILENCE, PerLabel, describe_errors
 from earmark.settings import NO_KEY
+from earmark.sources.starts import ClockOptions, StartText
 from earmark.store.keys import key_of
 from earmark.store.tables import source_settings
 
@@ -22,10 +28,49 @@ class SourceSettings(BaseModel):
 
     bundle: str | None = None  # its folder
     track: str | None = None
+    clock: str | None = None
+    timezone: str | None = None
+    feed: str | None = None
+    started_at: str | None = None
+    silence: str | None = None  # its threshold
 
     @property
     def given(self) -> dict[str, object]:
         return self.model_dump(exclude_none=True)
+
+    def over(self, stored: str) -> str:
+        """A recording's `settings` with these: the ones that need no new analysis, as JSON."""
+        own = json.loads(stored or "{}") | self.given
+        kept = {k: v for k, v in own.items() if v != DEFAULT and k not in ("bundle", "track")}
+        return json.dumps(kept, sort_keys=True) if kept else ""
+
+
+def clock_settings(threshold: Any = None, **given: Any) -> SourceSettings:
+    """From what a user gave, checked before anything is remembered."""
+    values = {name: value for name, value in given.items() if value == DEFAULT}
+    try:
+        checked = _Clock.model_validate({k: v for k, v in given.items() if k not in values})
+    except ValidationError as error:
+        raise InvalidOptionError(describe_errors(error.errors())) from error
+    if threshold in (DEFAULT, [DEFAULT]):
+        values["silence"] = DEFAULT
+    elif levels := options_from(threshold=threshold).threshold:
+        if not (level := silence_in(levels)) or len(levels) > 1:
+            raise InvalidOptionError(
+                "An index takes one threshold, that of silence: silence:-40. Give the others to "
+                "`earmark export`, or make a bundle with `earmark tune`."
+            )
+        values["silence"] = level
+    return SourceSettings(**checked.model_dump() | values)
+
+
+def silence_in(thresholds: Sequence[PerLabel]) -> str | None:
+    own = [n.value for n in thresholds if (n.label or "").strip().casefold() == SILENCE]
+    return str(own[-1]) if own else None
+
+
+class _Clock(ClockOptions):
+    started_at: StartText | None = None
 
 
 class Remembered:

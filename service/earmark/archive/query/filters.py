@@ -1,18 +1,23 @@
 """Which recordings a search or a report is about."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
+from earmark.archive.changes import Row, offset_ms
 from earmark.archive.query.patterns import name_matches
 from earmark.archive.schemas import Filters
 from earmark.archive.tenant import Tenant
-from earmark.detection.plan import find_name
+from earmark.dates import read_time, readings
+from earmark.detection.plan import find_name, with_silence
 from earmark.errors import InvalidOptionError
+from earmark.options import SILENCE
 from earmark.sources.files import display_name
 from earmark.sources.names import folded
 from earmark.store.tables import label_totals, recordings
@@ -20,6 +25,7 @@ from earmark.store.tables import label_totals, recordings
 Condition = sa.ColumnElement[bool]
 
 MILLION = 1_000_000  # shares are compared in millionths, so that a bound includes its value
+NEVER = 2**60  # later than any instant
 _UNIT_MS = (
     dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1000)
     | dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60_000)
@@ -40,6 +46,7 @@ class Scope:
     """Filters as conditions on `recordings`, checked against the labels in the store."""
 
     def __init__(self, tenant: Tenant, connection: sa.Connection, filters: Filters) -> None:
+        self._connection, self._filters = connection, filters
         self.labels = _stored_labels(tenant, connection)
         self.wanted_labels: list[str] = []  # those of the lower bounds
         self.conditions = [tenant.owned]
@@ -53,9 +60,44 @@ class Scope:
             self.conditions.append(recordings.c.corrected == filters.corrected)
         for option, texts in (("min", filters.min), ("max", filters.max)):
             self.conditions += [self._bound(option, text) for text in texts]
+        self.is_selective = len(self.conditions) > 1  # it may take some of a feed's files only
+        if filters.feed:
+            self.conditions.append(_feed_is(filters.feed))
+        self.choices = list(self.conditions)  # those that are not about time
+        self.is_timed = bool(filters.since or filters.until)
+        if self.is_timed:
+            touching = (on_air(zone, *span) for zone, span in self.spans.items())
+            self.conditions.append(sa.or_(sa.false(), *touching))
+
+    @cached_property
+    def spans(self) -> dict[str, tuple[int, int]]:
+        """`since` and `until` as instants, which differ with the recordings' zones."""
+        since, until, spans = self._filters.since, self._filters.until, {}
+        for zone in _distinct(self._connection, recordings.c.zone):
+            first = readings(read_time(since, zone).start, zone)[0] if since else -NEVER
+            last = readings(read_time(until, zone).end, zone)[0] if until else NEVER
+            spans[zone] = first, last
+        if spans and all(first >= last for first, last in spans.values()):
+            raise InvalidOptionError(
+                f"until={until!r} is not after since={since!r}. Choose a later end."
+            )
+        return {zone: span for zone, span in spans.items() if span[0] < span[1]}
+
+    def touches(self, recording: Row, start_ms: Any, end_ms: Any) -> Any:
+        """Whether a stretch of a recording lies in the time that is asked for. Takes arrays too."""
+        if not self.is_timed:
+            return True
+        since, until = self.spans.get(recording.zone, (NEVER, NEVER))
+        zero = (recording.started_ms or 0) - offset_ms(recording.part)
+        return (zero + end_ms > since) & (zero + start_ms < until)
+
+    def segment_labels(self, names: Sequence[str]) -> list[str]:
+        """Those that are named, or else those of the lower bounds, or else all but silence."""
+        usual = [label for label in self.labels if label != SILENCE]
+        return [self.label(name) for name in names] or self.wanted_labels or usual
 
     def label(self, name: str) -> str:
-        return find_name("label", name, self.labels)
+        return find_name("label", name, with_silence(self.labels))
 
     def _bound(self, option: str, text: str) -> Condition:
         name, number, unit = _parsed(option, text)
@@ -73,6 +115,20 @@ class Scope:
             own.c.label == label,
             found >= bound if lower else found <= bound,
         )
+
+
+def on_air(zone: str, first: int, last: int) -> Condition:
+    """The recordings of a zone that have time between two instants."""
+    own, started = [recordings.c.zone == zone], recordings.c.started_ms
+    if first > -NEVER // 2:
+        own.append(started + recordings.c.duration_ms > first)
+    return sa.and_(*own, *[started < last] * (last < NEVER // 2))
+
+
+def _feed_is(name: str) -> Condition:
+    feed, whole = recordings.c.feed, os.fsencode(name.rstrip("/") or name)
+    tail = sa.func.substr(feed, sa.func.length(feed) - len(whole), type_=sa.LargeBinary)
+    return sa.or_(feed == whole, tail == b"/" + whole)
 
 
 def _parsed(option: str, text: str) -> tuple[str, Fraction, str]:
@@ -111,17 +167,22 @@ def first_rows(
 
 
 def _in_usual_order(labels: Sequence[str]) -> list[str]:
-    return [x for x in _USUAL_ORDER if x in labels] + sorted(set(labels) - set(_USUAL_ORDER))
+    others = sorted(set(labels) - set(_USUAL_ORDER), key=lambda label: (label == SILENCE, label))
+    return [x for x in _USUAL_ORDER if x in labels] + others
+
+
+def _distinct(connection: sa.Connection, column: sa.Column[str]) -> list[str]:
+    """Steps through the index from value to value, where DISTINCT would read all of it."""
+    following, values = sa.select(sa.func.min(column)).where(column > sa.bindparam("after")), [""]
+    while found := connection.scalar(following, {"after": values[-1]}):
+        values.append(found)
+    return values[1:]
 
 
 def _stored_labels(tenant: Tenant, connection: sa.Connection) -> list[str]:
-    """Steps through the index from label to label, where DISTINCT would read all of it."""
     label = label_totals.c.label
-    following = sa.select(sa.func.min(label)).where(label > sa.bindparam("after"))
     owned = sa.select(label).join(recordings).where(label == sa.bindparam("label"), tenant.owned)
-    labels = [""]
-    while found := connection.scalar(following, {"after": labels[-1]}):
-        labels.append(found)
+    labels = _distinct(connection, label)
     # Labels are users' own words, so another key's are not shown.
-    own = [x for x in labels[1:] if connection.scalar(owned.limit(1), {"label": x})]
+    own = [x for x in labels if connection.scalar(owned.limit(1), {"label": x})]
     return _in_usual_order(own or _USUAL_ORDER)

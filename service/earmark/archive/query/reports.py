@@ -1,57 +1,84 @@
-"""Sums over recordings."""
+"""Sums over recordings, or over the time that they cover."""
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
-from pydantic_core import from_json
 
 from earmark.archive.changes import MUSIC
+from earmark.archive.query.airtime import Airtime
+from earmark.archive.query.amounts import COUNT, no_amounts, of_recordings, summed
 from earmark.archive.query.filters import Scope
+from earmark.archive.query.periods import read_dayparts
 from earmark.archive.query.search import date_of
-from earmark.archive.schemas import Filters, Grouping, Report, ReportRow
+from earmark.archive.schemas import UNDATED, UNLABELLED, Grouping, Report, ReportRow, ReportSearch
 from earmark.archive.tenant import Tenant
+from earmark.dates import DAY_MS, on_the_clock
+from earmark.errors import InvalidOptionError
+from earmark.intervals import Spans
 from earmark.sources.files import display_name
 from earmark.store.tables import recordings
 
 _UPLOADS = "(uploads)"
 _DAY_S = 86_400
-# So few that they stay in the processor's cache, and are gone before garbage is searched for.
-_ROWS_AT_ONCE = 250
 
 
-def make_report(tenant: Tenant, filters: Filters, by: Grouping) -> Report:
-    column, group_of = _grouping(by)
-    summed = recordings.c["duration_ms", "music_under_speech_ms", "totals"]
-    query = sa.select(column, recordings.c.id, *summed)
-    if by is Grouping.RECORDING:
-        query = query.order_by(recordings.c.folded_name, recordings.c.number)
-    keys: list[Any] = []
-    ids: list[str] = []
+@dataclass
+class _Table:
+    groups: Sequence[str]
+    amounts: Spans
+    count: int  # of different recordings
+    ids: Sequence[str] = ()
+    feeds: Sequence[str | None] = ()
+
+
+def make_report(tenant: Tenant, search: ReportSearch) -> Report:
+    by = search.by
+    if search.daypart and by is not Grouping.DAYPART:
+        raise InvalidOptionError("Dayparts are for a report by daypart. Choose that one.")
+    if search.file_date and by is not Grouping.MONTH:
+        raise InvalidOptionError("The files' dates are for a report by month. Choose that one.")
     with tenant.reading() as connection:
-        scope = Scope(tenant, connection, filters)
-        labels = scope.labels
-        tables = [np.zeros((0, 3 + len(labels)), np.int64)]
-        for part in connection.execute(query.where(*scope.conditions)).partitions(_ROWS_AT_ONCE):
-            own_keys, own_ids, *columns = zip(*part, strict=True)
-            keys += own_keys
-            ids += own_ids
-            tables.append(_amounts(*columns, labels=labels))
-    amounts = np.concatenate(tables)
+        scope = Scope(tenant, connection, search)
+        if search.file_date or by in (Grouping.RECORDING, Grouping.FOLDER):
+            table = _by_file(connection, scope, by)
+        else:
+            table = _by_clock(tenant, connection, scope, search)
+    sums = table.amounts.sum(axis=0, keepdims=True)
+    sums[:, COUNT] = table.count
+    (total,) = _rows(_Table(["total"], sums, table.count), scope.labels)
+    return {"by": by, "labels": scope.labels, "rows": _rows(table, scope.labels), "total": total}
+
+
+def prepare_reports(tenant: Tenant, first: int, last: int) -> None:
+    """Sum the days from one instant to another now, so that no report has to."""
+    since, until = (
+        on_the_clock((instant // DAY_MS + days) * DAY_MS, "UTC")
+        for instant, days in ((first, -1), (last, 2))
+    )
+    make_report(
+        tenant, ReportSearch.model_construct(by=Grouping.MONTH, since=str(since), until=str(until))
+    )
+
+
+def _by_file(connection: sa.Connection, scope: Scope, by: Grouping) -> _Table:
+    column, group_of = _grouping(by)
+    query = sa.select(column).where(*scope.conditions)
     if by is Grouping.RECORDING:
-        rows = _rows(keys, ids, amounts, labels)
-    else:
-        own_groups = list(map(group_of, keys))
-        places = {group: place for place, group in enumerate(sorted(set(own_groups)))}
-        sums = np.zeros((len(places), amounts.shape[1]), np.int64)
-        np.add.at(sums, [places[group] for group in own_groups], amounts)
-        rows = _rows(list(places), [None] * len(places), sums, labels)
-    (total,) = _rows(["total"], [None], amounts.sum(axis=0, keepdims=True), labels)
-    return {"by": by, "labels": labels, "rows": rows, "total": total}
+        query = query.add_columns(recordings.c.id)
+        query = query.order_by(recordings.c.folded_name, recordings.c.number)
+        (names, ids), amounts = of_recordings(connection, query, scope.labels)
+        return _Table(names, amounts, len(ids), ids)
+    (keys,), amounts = of_recordings(connection, query, scope.labels)
+    groups = list(map(group_of, keys))
+    places = {group: place for place, group in enumerate(sorted(set(groups)))}
+    return _Table(
+        list(places), summed(amounts, [places[x] for x in groups], len(places)), len(keys)
+    )
 
 
 def _grouping(by: Grouping) -> tuple[sa.ColumnElement[Any], Callable[[Any], str]]:
@@ -64,32 +91,68 @@ def _grouping(by: Grouping) -> tuple[sa.ColumnElement[Any], Callable[[Any], str]
     return recordings.c.name, str
 
 
-def _amounts(
-    durations: Sequence[int], overlaps: Sequence[int], totals: Sequence[str], *, labels: list[str]
-) -> NDArray[np.int64]:
-    """A row per recording: a count of 1, and then milliseconds, which add up exactly."""
-    parsed = from_json(f"[{','.join(totals)}]")
-    seconds = np.array([[own.get(label, 0) for own in parsed] for label in labels])
-    return np.array([[1] * len(totals), durations, overlaps, *np.rint(1000 * seconds)], np.int64).T
+def _by_clock(
+    tenant: Tenant, connection: sa.Connection, scope: Scope, search: ReportSearch
+) -> _Table:
+    """By feed and then by time. A month sums all feeds."""
+    by, (dayparts, minutes) = search.by, read_dayparts(search.daypart)
+    keys: list[tuple[bytes, str]] = []
+    tables, members = [no_amounts(0, scope.labels)], [np.zeros((0, 2), np.int64)]
+    for zone in scope.spans:
+        if cells := Airtime(tenant, connection, scope, zone).cells(by, minutes):
+            members.append(cells.members + np.array([len(keys), 0]))
+            feeds = [b""] * len(cells.feeds) if by is Grouping.MONTH else cells.feeds
+            keys += zip(feeds, cells.periods, strict=True)
+            tables.append(cells.amounts)
+    # Hours stay as they come, since the names of a doubled one do not sort everywhere.
+    orders: dict[Grouping, Callable[[str], Any]] = {
+        Grouping.HOUR: lambda _: 0,
+        Grouping.DAYPART: dayparts.index,
+    }
+    order = orders.get(by, str)
+    rows = sorted(dict.fromkeys(keys), key=lambda key: (key[0], order(key[1])))
+    place_of = {key: place for place, key in enumerate(rows)}
+    places = np.array([place_of[key] for key in keys], np.int64)
+    amounts = summed(np.concatenate(tables), places, len(rows))
+    own_cells, numbers = np.concatenate(members).T
+    pairs = np.unique(places[own_cells] << 32 | numbers)
+    amounts[:, COUNT] = np.bincount(pairs >> 32, minlength=len(rows))
+    query = sa.select(recordings.c.number).where(recordings.c.zone.is_(None), *scope.conditions)
+    _, undated = of_recordings(connection, query, scope.labels)
+    if len(undated):
+        rows, amounts = [*rows, (b"", UNDATED)], np.vstack([amounts, undated.sum(axis=0)])
+    shown, count = cache(display_name), len(np.unique(numbers)) + len(undated)
+    names = [shown(feed) or None for feed, _ in rows]
+    return _Table([group for _, group in rows], amounts, count, feeds=names)
 
 
-def _rows(
-    groups: Sequence[str], ids: Sequence[str | None], amounts: NDArray[np.int64], labels: list[str]
-) -> list[ReportRow]:
-    counts, durations, overlaps, *totals = amounts.T
+def _rows(table: _Table, labels: list[str]) -> list[ReportRow]:
+    counts, uncovered, durations, overlaps, unlabelled, *totals = table.amounts.T
     alone = (totals[labels.index(MUSIC)] if MUSIC in labels else overlaps) - overlaps
-    seconds = (np.array([durations, alone, overlaps, *totals]) / 1000).tolist()
+    seconds = np.array([durations, alone, overlaps, unlabelled, uncovered, *totals]) / 1000
+    shares = (np.array([*totals, unlabelled]) / np.maximum(durations, 1)).round(4)
+    nothing, shared = [None] * len(counts), [*labels, UNLABELLED]
     return [
         {
             "group": group,
             "id": recording_id,
+            "feed": feed,
             "recordings": count,
             "duration": times[0],
-            "totals": dict(zip(labels, times[3:], strict=True)),
+            "totals": dict(zip(labels, times[5:], strict=True)),
             "music_alone": times[1],
             "music_under_speech": times[2],
+            "unlabelled": times[3],
+            "uncovered": times[4],
+            "shares": dict(zip(shared, own_shares, strict=True)),
         }
-        for group, recording_id, count, times in zip(
-            groups, ids, counts.tolist(), zip(*seconds, strict=True), strict=True
+        for group, recording_id, feed, count, times, own_shares in zip(
+            table.groups,
+            table.ids or nothing,
+            table.feeds or nothing,
+            counts.tolist(),
+            zip(*seconds.tolist(), strict=True),
+            zip(*shares.tolist(), strict=True),
+            strict=True,
         )
     ]

@@ -12,9 +12,10 @@ import sqlalchemy as sa
 from pydantic import FiniteFloat, TypeAdapter
 
 from earmark.archive.query.cursors import Number, Text, read_cursor, write_cursor
-from earmark.archive.query.filters import MILLION, Scope, first_rows, with_totals_of
+from earmark.archive.query.filters import MILLION, NEVER, Scope, first_rows, with_totals_of
 from earmark.archive.schemas import Filters, Page, Recording, Search
 from earmark.archive.tenant import Tenant, starts_with
+from earmark.dates import on_the_clock
 from earmark.errors import InvalidOptionError, NotFoundError
 from earmark.sources.files import display_name
 from earmark.sources.locations import in_bucket
@@ -22,12 +23,25 @@ from earmark.store.keys import key_of
 from earmark.store.tables import label_totals, recordings
 
 SHOWN = recordings.c[
-    "id", "name", "source", "duration_ms", "totals", "modified_at", "corrected", "bundle"
+    "id",
+    "name",
+    "source",
+    "duration_ms",
+    "totals",
+    "modified_at",
+    "corrected",
+    "bundle",
+    "started_ms",
+    "started_from",
+    "zone",
+    "feed",
 ]
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _NUMBERS = TypeAdapter(tuple[Number, Number])
+_ON_AIR = sa.func.coalesce(recordings.c.started_ms, sa.literal(NEVER, sa.BigInteger))
 _OWN_ORDERS: dict[str, tuple[sa.ColumnElement[Any], TypeAdapter[Any]]] = {
     "name": (recordings.c.folded_name, TypeAdapter(tuple[Text, Number])),
+    "time": (_ON_AIR, _NUMBERS),
     "date": (recordings.c.modified_at, TypeAdapter(tuple[FiniteFloat, Number])),
     "duration": (recordings.c.duration_ms, _NUMBERS),
 }
@@ -42,7 +56,7 @@ def find_recordings(
         rows, key, cursor_shape = _order(search.sort.strip(), scope)
         query = sa.select(key.label("key"), recordings.c.number).select_from(rows)
         query = query.where(*scope.conditions)
-        rising = (key is recordings.c.folded_name) != search.reverse
+        rising = (key is recordings.c.folded_name or key is _ON_AIR) != search.reverse
         if cursor:
             last_key, last_number = read_cursor(cursor, cursor_shape)
             last = sa.tuple_(sa.literal(last_key, key.type), sa.literal(last_number, sa.BigInteger))
@@ -69,6 +83,9 @@ def recording_of(row: sa.Row[*tuple[Any, ...]]) -> Recording:
         date=date_of(row.modified_at),
         corrected=row.corrected,
         bundle=row.bundle,
+        started_at=row.zone and on_the_clock(row.started_ms, row.zone),
+        started_from=row.started_from,
+        feed=row.feed and display_name(row.feed),
     )
 
 

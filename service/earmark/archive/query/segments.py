@@ -6,7 +6,6 @@ longest segments of all lie in the n recordings whose longest is longest. Only t
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from earmark.archive.changes import Row, offset_ms
 from earmark.archive.query.cursors import Number, read_cursor, write_cursor
 from earmark.archive.query.filters import Scope, first_rows, with_totals_of
 from earmark.archive.schemas import Moment, MomentSearch, Page
 from earmark.archive.tenant import Tenant
+from earmark.dates import on_the_clock
+from earmark.options import SILENCE
 from earmark.sources.files import display_name
 from earmark.store.encoding import unpack_segments
 from earmark.store.tables import contents, label_totals, recordings
@@ -30,14 +32,8 @@ _RECORDINGS_PER_QUERY = 5000
 Key = tuple[int, int, int, int]
 
 
-@dataclass(frozen=True)
-class _Shown:
-    """What a segment shows of its recording."""
-
-    id: str
-    name: str
-    source: str | None
-    labels: list[str]
+# What a segment shows of its recording.
+SHOWN = recordings.c["id", "name", "source", "part", "started_ms", "zone", "feed"]
 
 
 def find_segments(
@@ -47,17 +43,17 @@ def find_segments(
     shortest_ms = max(1, round(1000 * search.min_length))
     with tenant.reading() as connection:
         scope = Scope(tenant, connection, search)
-        labels = [scope.label(name) for name in search.label] or scope.wanted_labels or scope.labels
+        labels = scope.segment_labels(search.label)
         numbers = _candidates(connection, scope, labels, shortest_ms, after, limit and limit + 1)
     shown, tables = {}, [np.zeros((0, 5), np.int64)]
     for row in _load(tenant, numbers):
         own_labels = list(json.loads(row.totals))
-        source = row.source and display_name(row.source)
-        shown[row.number] = _Shown(row.id, row.name, source, own_labels)
+        shown[row.number] = row, own_labels
         place, start, end, confidence = unpack_segments(row.segments).T
         table = np.stack([end - start, 0 * start + row.number, -start, place, confidence], axis=1)
         wanted = np.array([label in labels for label in own_labels])
-        tables.append(table[wanted[place] & (end - start >= shortest_ms)])
+        chosen = wanted[place] & (end - start >= shortest_ms) & scope.touches(row, start, end)
+        tables.append(table[chosen])
     table = _sorted_after(np.concatenate(tables), after)
     page = table[:limit]
     following = write_cursor(*page[-1, :_CONFIDENCE].tolist()) if len(table) > len(page) else None
@@ -76,13 +72,25 @@ def _candidates(
     earlier: set[int] = set()
     further: list[tuple[int, int]] = []
     number = recordings.c.number
-    for label in [None] if set(labels) == set(scope.labels) else set(labels):
+    conditions = scope.conditions
+    if scope.is_timed:  # the longest of a recording that reaches out of the range may lie there
+        started, ended = recordings.c.started_ms, recordings.c.started_ms + recordings.c.duration_ms
+        inside = sa.or_(
+            sa.false(),
+            *(
+                (recordings.c.zone == zone) & (started >= since) & (ended <= until)
+                for zone, (since, until) in scope.spans.items()
+            ),
+        )
+        earlier.update(connection.scalars(sa.select(number).where(*conditions, ~inside)))
+        conditions = [*conditions, inside]
+    for label in [None] if set(labels) == set(scope.labels) - {SILENCE} else set(labels):
         rows: sa.FromClause = recordings
         longest = recordings.c.longest_ms
         if label is not None:
             rows, longest = with_totals_of(label), label_totals.c.longest_ms
         query = sa.select(longest, number).select_from(rows)
-        query = query.where(longest >= shortest_ms, *scope.conditions)
+        query = query.where(longest >= shortest_ms, *conditions)
         if after:
             last = sa.tuple_(*(sa.literal(value, sa.BigInteger) for value in after[:2]))
             seen = connection.execute(query.where(sa.tuple_(longest, number) >= last))
@@ -93,7 +101,7 @@ def _candidates(
 
 
 def _load(tenant: Tenant, numbers: Sequence[int]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
-    columns = recordings.c["number", "id", "name", "source", "totals"]
+    columns = recordings.c.number, recordings.c.totals, *SHOWN
     query = (
         sa.select(*columns, contents.c.segments).join_from(recordings, contents).where(tenant.owned)
     )
@@ -112,15 +120,33 @@ def _sorted_after(table: NDArray[np.int64], after: Key | None) -> NDArray[np.int
     return table[np.lexsort(table[:, _LABEL::-1].T)[::-1]]
 
 
-def _moment(row: list[int], shown: dict[int, _Shown]) -> Moment:
-    recording, start_ms = shown[row[_RECORDING]], -row[_MINUS_START]
+def _moment(row: list[int], shown: dict[int, tuple[Row, list[str]]]) -> Moment:
+    recording, labels = shown[row[_RECORDING]]
+    label, start_ms = labels[row[_LABEL]], -row[_MINUS_START]
+    return moment_of(recording, label, start_ms, row[_LENGTH], row[_CONFIDENCE])
+
+
+def on_air_fields(recording: Row, start_ms: int, end_ms: int) -> dict[str, Any]:
+    """Those of a moment. The recording has the columns `SHOWN`."""
+    if not recording.zone:
+        return {}
+    zero = recording.started_ms - offset_ms(recording.part)
+    return {
+        "started_at": on_the_clock(zero + start_ms, recording.zone),
+        "ended_at": on_the_clock(zero + end_ms, recording.zone),
+        "feed": display_name(recording.feed),
+    }
+
+
+def moment_of(recording: Row, label: str, start_ms: int, length_ms: int, confidence: int) -> Moment:
     return Moment(
         id=recording.id,
         name=recording.name,
-        source=recording.source,
-        label=recording.labels[row[_LABEL]],
+        source=recording.source and display_name(recording.source),
+        label=label,
         start=start_ms / 1000,
-        end=(start_ms + row[_LENGTH]) / 1000,
-        duration=row[_LENGTH] / 1000,
-        confidence=row[_CONFIDENCE] / 1000,
+        end=(start_ms + length_ms) / 1000,
+        duration=length_ms / 1000,
+        confidence=confidence / 1000,
+        **on_air_fields(recording, start_ms, start_ms + length_ms),
     )

@@ -7,9 +7,10 @@ import typer
 
 from earmark.archive.archive import Archive
 from earmark.archive.hits import Hit, SimilarSearch
-from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search
+from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search, clock_text
 from earmark.cli import archive_flags as flags
 from earmark.cli.archive_flags import described, why_nothing
+from earmark.cli.output.cue_sheet import print_cue_sheet
 from earmark.cli.output.tables import (
     Style,
     StyleFlag,
@@ -21,9 +22,11 @@ from earmark.cli.output.tables import (
 )
 from earmark.clock import format_time
 from earmark.errors import InvalidOptionError
+from earmark.options import SILENCE
 
 _TABLE_ROWS = 50
 _MOST = 10**12
+_ON_AIR = (SILENCE, "started_at", "started_from", "feed")
 _LIKE = (
     "List the stretches that sound like this file or recording, the most alike first. "
     "Add #t=START,END for a part of it. Repeatable."
@@ -36,10 +39,14 @@ def search(
     name: flags.Name = None,
     text: flags.Text = None,
     corrected: flags.Corrected = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    feed: flags.Feed = None,
     sort: Annotated[str | None, described(Search, "sort")] = None,
     reverse: Annotated[bool, described(Search, "reverse")] = False,
     segments: Annotated[
-        bool, typer.Option("--segments", help="List the segments themselves, longest first.")
+        bool,
+        typer.Option("--segments", help="List the segments: longest first, or by --sort time."),
     ] = False,
     label: Annotated[list[str] | None, described(MomentSearch, "label")] = None,
     min_length: Annotated[float | None, described(MomentSearch, "min_length")] = None,
@@ -67,8 +74,8 @@ def search(
         )
     if like and (sort or reverse):
         raise InvalidOptionError("Hits come most alike first. Leave out --sort and --reverse.")
-    if segments and (sort or reverse):
-        raise InvalidOptionError("Segments come longest first. Leave out --sort and --reverse.")
+    if segments and reverse:
+        raise InvalidOptionError("Segments come longest first, or by time. Leave out --reverse.")
     if not (segments or like) and (label or min_length):
         raise InvalidOptionError(
             "--label and --min-length choose segments. Add --segments, or find recordings with "
@@ -80,6 +87,9 @@ def search(
         "name": name,
         "text": text,
         "corrected": corrected,
+        "since": since,
+        "until": until,
+        "feed": feed,
     }
     limit = limit or (_TABLE_ROWS if style is Style.TABLE else None)
     end = limit and offset + limit
@@ -95,8 +105,12 @@ def search(
                     "vectors from the example's net. `earmark index` with its bundle adds them."
                 )
         elif segments:
-            found = archive.segments(**filters, label=label, min_length=min_length, limit=end)
-            _print_segments(found[offset:], style)
+            filters |= {"label": label, "min_length": min_length, "sort": sort and sort.lower()}
+            found = archive.segments(**filters, limit=end)
+            if filters["sort"] == "time" and style is Style.TABLE:
+                print_cue_sheet(found[offset:])
+            else:
+                _print_segments(found[offset:], style)
             anything, more = len(found) > offset, found.next_cursor
         else:
             page = archive.search(**filters, sort=sort, reverse=reverse, limit=end)
@@ -105,27 +119,36 @@ def search(
         if more:
             note(f"There are more. --offset {end} shows the next, and --limit sets how many.")
         elif not anything:
-            note(why_nothing(archive))
+            note(why_nothing(archive, by_time=bool(since or until)))
 
 
 def _print_recordings(recordings: Sequence[Recording], labels: list[str], style: Style) -> None:
     if style is Style.JSON:
         print_json(recordings)
     elif style is Style.CSV:
-        print_csv([["id", "name", "source", "duration", *labels, "date", "corrected"]])
+        learnt = [label for label in labels if label != SILENCE]
+        print_csv([["id", "name", "source", "duration", *learnt, "date", "corrected", *_ON_AIR]])
         print_csv(
-            [r.id, r.name, r.source or "", r.duration, *(r.totals.get(x, "") for x in labels),
-             r.date.isoformat(), str(r.corrected).lower()]
+            [r.id, r.name, r.source or "", r.duration, *(r.totals.get(x, "") for x in learnt),
+             r.date.isoformat(), str(r.corrected).lower(), r.totals.get(SILENCE, ""),
+             clock_text(r.started_at) if r.started_at else "", r.started_from or "", r.feed or ""]
             for r in recordings
         )  # fmt: skip
     elif recordings:
+        dated = any(r.started_at for r in recordings)
         rows = (
-            [r.id[:SHORT_ID], format_time(r.duration),
+            [r.id[:SHORT_ID], *[_start_of(r)] * dated,
+             format_time(r.duration),
              *(format_time(r.totals[x]) if x in r.totals else "-" for x in labels),
              r.name + " (corrected)" * r.corrected]
             for r in recordings
         )  # fmt: skip
-        print_table([["id", "duration", *labels, "name"], *rows], left=("id", "name"))
+        header = ["id", *["started"] * dated, "duration", *labels, "name"]
+        print_table([header, *rows], left=("id", "started", "name"))
+
+
+def _start_of(recording: Recording) -> str:
+    return f"{recording.started_at:%Y-%m-%d %H:%M:%S}" if recording.started_at else "-"
 
 
 def _print_segments(segments: Iterable[Moment], style: Style, kind: type[Moment] = Moment) -> None:
@@ -133,7 +156,8 @@ def _print_segments(segments: Iterable[Moment], style: Style, kind: type[Moment]
         print_json(segments)
     elif style is Style.CSV:
         print_csv([list(kind.model_fields)])
-        print_csv(["" if value is None else value for _, value in segment] for segment in segments)
+        values = (segment.model_dump(mode="json").values() for segment in segments)
+        print_csv(["" if value is None else value for value in own] for own in values)
     elif rows := [_table_row(segment) for segment in segments]:
         measure = "similarity" if kind is Hit else "confidence"
         header = ["id", "label", "start", "end", "duration", measure, "name"]

@@ -25,6 +25,8 @@ Condition = sa.ColumnElement[bool]
 
 # Beside the options of the analysis, a batch's `options` hold those of its exports under this key.
 TIMELINE = "timeline"
+# And under these, what puts its recordings on the clock: settings for all, and a start for each.
+CLOCK, STARTS = "clock", "started_at"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Work:
     owner: str
     keep: bool
     has_webhook: bool
+    clock: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,12 @@ def pending_work(store: Store, ticket: Ticket) -> Work | None:
         row = connection.execute(query.join(batches, batches.c.id == items.c.batch_id)).first()
     if row is None:
         return None
-    options = Options.model_validate({k: v for k, v in row.options.items() if k != TIMELINE})
+    own = {k: v for k, v in row.options.items() if k not in (TIMELINE, CLOCK, STARTS)}
+    options, clock = Options.model_validate(own), row.options.get(CLOCK, {})
+    if starts := row.options.get(STARTS):
+        clock |= {"started_at": starts[ticket.index]}
     source = from_column(row.source)
-    return Work(row.name, source, options, row.owner, row.keep, bool(row.webhook_url))
+    return Work(row.name, source, options, row.owner, row.keep, bool(row.webhook_url), clock)
 
 
 def mark_running(store: Store, ticket: Ticket) -> bool:

@@ -72,6 +72,10 @@ class BatchRepository:
         options = order.options.model_dump(mode="json", exclude_defaults=True)
         if timeline := order.timeline.model_dump(exclude_none=True):
             options[item_states.TIMELINE] = timeline
+        if clock := order.clock.model_dump(exclude_none=True):
+            options[item_states.CLOCK] = clock
+        if order.started_at:
+            options[item_states.STARTS] = order.started_at
         with self.store.transaction() as connection:
             connection.execute(
                 batches.insert().values(

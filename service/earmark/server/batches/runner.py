@@ -95,7 +95,9 @@ class ItemRunner:
             origin = identify(file, work.source) if work.keep else None
             findings = self._analyse(ticket, file, work)
         archive, manifest = Archive.of(self._store.engine, work.owner), self._pool.bundle.manifest
-        keep = archive.keeper(origin, findings, work.options, manifest) if origin else None
+        keep = (
+            archive.keeper(origin, findings, work.options, manifest, work.clock) if origin else None
+        )
         return item_states.Done(findings.as_asked(work.options), keep)
 
     def _audio(self, ticket: Ticket, work: item_states.Work) -> AbstractContextManager[BinaryIO]:

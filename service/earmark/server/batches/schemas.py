@@ -1,6 +1,7 @@
 """Batches and items as clients see them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -12,6 +13,7 @@ from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
 from earmark.results import Segment
+from earmark.sources.starts import ClockOptions
 
 
 class ItemState(StrEnum):
@@ -40,6 +42,8 @@ class Order:
     options: Options
     format: Format
     timeline: TimecodeOptions
+    clock: ClockOptions = field(default_factory=ClockOptions)
+    started_at: Sequence[str] = ()  # one for each item
     name: str | None = None
     keep: bool = False
     webhook_url: str | None = None

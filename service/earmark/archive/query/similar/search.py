@@ -14,6 +14,7 @@ from earmark.archive.examples import Example
 from earmark.archive.hits import AIRING_SIMILARITY, Hit, Hits, SimilarSearch
 from earmark.archive.query.cursors import read_cursor, write_cursor
 from earmark.archive.query.filters import Scope
+from earmark.archive.query.segments import SHOWN, on_air_fields
 from earmark.archive.query.similar.airings import Airing, AiringSearch
 from earmark.archive.query.similar.scan import WINDOW, Candidate, scan
 from earmark.archive.query.similar.stretches import StretchSearch, Track
@@ -32,7 +33,7 @@ _UNLIKE_WEIGHT = 0.5
 _PATIENCE, _LEAST_PATIENCE = 64, 16
 _USUAL_STRETCHES, _MOST_STRETCHES = 1000, 100_000
 _OFFSET = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=2**32)]])
-_SHOWN = sa.select(*recordings.c["id", "name", "source", "duration_ms"]).where(
+_SHOWN = sa.select(*SHOWN, recordings.c.duration_ms).where(
     recordings.c.number == sa.bindparam("number")
 )
 
@@ -60,7 +61,7 @@ def find_similar(
         candidates = _candidates(connection, scope, labels)
     stretches, airings = _scanned(tenant, candidates, like, unlike)
     with tenant.reading() as connection:
-        rules = _Rules(connection, tenant, search, labels, like, unlike)
+        rules = _Rules(connection, tenant, scope, search, labels, like, unlike)
         patience = max(_LEAST_PATIENCE, _PATIENCE // len(like))
         aired = [x for own in airings for x in own.confirmed(connection, patience=patience)]
         first = rules.airings([*rules.own_places(like, candidates), *aired])
@@ -134,13 +135,14 @@ class _Rules:
         self,
         connection: sa.Connection,
         tenant: Tenant,
+        scope: Scope,
         search: SimilarSearch,
         labels: list[str],
         like: Sequence[Example],
         unlike: Sequence[Example],
     ) -> None:
         self._connection, self._search, self._labels = connection, search, labels
-        self._net = like[0].net
+        self._net, self._scope = like[0].net, scope
         ids = [example.recording for example in (*like, *unlike) if example.recording]
         named = sa.select(recordings.c.id, recordings.c.number).where(recordings.c.id.in_(ids))
         self._numbers = dict(connection.execute(named.where(tenant.owned)).all())
@@ -184,7 +186,9 @@ class _Rules:
             ):
                 continue
             start, end = (round(edge, 3) for edge in inside)
-            duration = round(end - start, 3)
+            duration, span_ms = round(end - start, 3), (round(1000 * start), round(1000 * end))
+            if not self._scope.touches(row, *span_ms):
+                continue
             if duration >= self._search.min_length and similarity >= self._search.min_similarity:
                 yield Hit(
                     id=row.id,
@@ -196,6 +200,7 @@ class _Rules:
                     duration=duration,
                     confidence=similarity,
                     similarity=similarity,
+                    **on_air_fields(row, *span_ms),
                 )
 
 

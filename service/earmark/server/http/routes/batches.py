@@ -15,7 +15,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import Field, TypeAdapter
 
 from earmark.detection.plan import plan_models
-from earmark.errors import StoreError
+from earmark.errors import InvalidOptionError, StoreError
 from earmark.exports.timecode import TimecodeOptions
 from earmark.server.batches.schemas import (
     LARGEST_INDEX,
@@ -36,6 +36,7 @@ from earmark.server.http.runtime import RuntimeDep, in_own_thread
 from earmark.server.http.store_connection import NodeDep
 from earmark.settings import Settings
 from earmark.sources.files import display_name
+from earmark.sources.starts import ClockOptions, StartText
 
 if TYPE_CHECKING:
     from earmark.server.batches.repository import BatchRepository
@@ -72,11 +73,15 @@ async def _repository(request: Request, node: NodeDep) -> BatchRepository:
 RepositoryDep = Annotated[BatchRepository, Depends(_repository)]
 
 
-class BatchOptions(FormatOptions):
+class BatchOptions(ClockOptions, FormatOptions):
+    model_config = FormatOptions.model_config
+
     name: str | None = Field(None, max_length=200)
     """A name for people."""
     keep: bool = False
     """Also put the results in the archive, where they do not expire."""
+    started_at: list[StartText] = Field([])
+    """With `keep`: when the file began, as in `2025-11-30T23:00+01:00`. Once for each file."""
     webhook: str | None = Field(None, max_length=2000)
     """Call this URL when the batch is done. Its host must be in `EARMARK_WEBHOOK_HOSTS`."""
     wait: float = Field(0, ge=0, le=_LONGEST_WAIT_S, description=_WAIT, exclude=True)
@@ -84,10 +89,19 @@ class BatchOptions(FormatOptions):
     def order(self, settings: Settings) -> Order:
         if self.webhook is not None:
             allowed_address(self.webhook, settings.webhook_hosts)
+        clock = ClockOptions.model_construct(
+            **self.model_dump(include={*ClockOptions.model_fields})
+        )
+        if not self.keep and (self.started_at or clock.model_dump(exclude_none=True)):
+            raise InvalidOptionError(
+                "started_at, clock, timezone and feed are for the archive. Add keep=true."
+            )
         return Order(
             self.analysis_options(),
             self.format,
             TimecodeOptions(frame_rate=self.frame_rate, timecode=self.timecode),
+            clock=clock,
+            started_at=self.started_at,
             name=_batch_name(self.name),
             keep=self.keep,
             webhook_url=self.webhook,
@@ -133,6 +147,11 @@ async def create_batch(
                 upload = Upload("files", _limits(settings), sinks, hashed=bool(key))
                 await upload.receive(request, raw_allowed=False)
                 new, content = list(map(NewItem, upload.names)), upload.content_hash if key else ""
+            if query.started_at and len(query.started_at) != len(new):
+                raise InvalidOptionError(
+                    f"The batch has {len(new)} files and {len(query.started_at)} of started_at. "
+                    "Give one for each file, in their order, or use clock to read the names."
+                )
             content += query.model_dump_json(exclude_defaults=True)
             repeat = Idempotency(key, hashlib.sha256(content.encode()).hexdigest()) if key else None
             batch_id = await in_own_thread(partial(repository.accept, draft_id, new, repeat))

@@ -127,7 +127,7 @@ def list_recordings(query: Annotated[SearchQuery, Query()], archive: Owned) -> R
 
 @router.get("/moments")
 def list_moments(query: Annotated[MomentQuery, Query()], archive: Owned) -> MomentPage:
-    """The segments of the recordings that match, longest first."""
+    """The segments of the recordings that match: longest first, or as a cue sheet."""
     found = archive.segments(**dict(query))
     return MomentPage(moments=list(found), next_cursor=found.next_cursor)
 
@@ -138,7 +138,7 @@ def list_moments(query: Annotated[MomentQuery, Query()], archive: Owned) -> Mome
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
 def get_report(query: Annotated[ReportQuery, Query()], archive: Owned) -> Response:
-    """The time of each label by recording, folder or month, with music under speech apart."""
+    """The time and share of each label by recording, folder, month, day, hour or daypart."""
     report = archive.report(**query.model_dump(exclude={"format"}))
     if query.format == "json":
         return Response(report_json(report), media_type="application/json")

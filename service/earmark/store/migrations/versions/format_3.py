@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from earmark.store.migrations import rows_3
+from earmark.store.migrations import rows_3, starts_3
 
 revision = "3"
 down_revision = "2"
@@ -40,6 +40,7 @@ def upgrade() -> None:
         "WHERE id IN (SELECT recording_id FROM earmark_items WHERE source IS NOT NULL)"
     )
     rows_3.convert(op.get_bind())
+    starts_3.upgrade()
     for table in ("earmark_old_results", "earmark_old_analyses", "earmark_corrections"):
         op.drop_table(table)
 
