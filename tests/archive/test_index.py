@@ -330,7 +330,7 @@ def test_a_batchs_result_is_kept_once_and_an_index_restores_the_standard_rules(c
             origin = identify(file, location)
             name, source = "a.wav" if location else "upload.wav", FileSource(file, options)
             findings = Analyser(bundle).find(source, name=name, options=options, keep=True)
-        keep = collection.archive.keeper(origin, findings, options, bundle.manifest)
+        keep = collection.archive.keeper(origin, findings, options, bundle.manifest, {})
         with engine.begin() as connection:
             return keep(connection).id
 

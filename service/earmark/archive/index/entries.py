@@ -63,7 +63,9 @@ class Entry:
     @property
     def identity(self) -> str:
         if self.origin.location is None:
-            return key_of(self.owner, self.name, self.origin.content_hash, self.part)
+            # The same sound may have been on air twice.
+            aired = filter(None, [self.settings.started_at, self.settings.feed])
+            return key_of(self.owner, self.name, self.origin.content_hash, self.part, *aired)
         return key_of(self.owner, self.origin.location, self.part)
 
     @property
