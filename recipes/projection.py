@@ -4,6 +4,9 @@ It starts from the axes along which clips differ most from each other and least 
 A copy is trained to bring clips of one kind together, and seconds of one clip. The two are joined,
 since the copy alone forgets kinds that it never saw. It reads only the corpus's `train` split and
 the unlabelled clips. Needs PyTorch.
+
+The result is part of the vectors' name. Ship a new one with a migration that has the next `index`
+analyse every recording again.
 """
 
 import argparse

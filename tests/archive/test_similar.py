@@ -171,3 +171,20 @@ def test_the_size_of_blocks_does_not_change_the_vectors(steps):
         collector.push(embeddings[first : first + 7])
     (found,) = collector.finish(0).values()
     np.testing.assert_allclose(found.values, projection(pooled(embeddings)), atol=1)
+
+
+def test_every_airing_of_a_counter_example_is_left_out(archive, example):
+    def overlapping(hits):
+        return [
+            x for x in hits for name, at in AIRINGS if x.name == name and x.start < at + 2 < x.end
+        ]
+
+    other_music = "wednesday.wav#t=8,12"
+    assert len(overlapping(archive.similar(other_music))) == len(AIRINGS)
+    assert not overlapping(archive.similar(other_music, unlike=example))
+
+
+def test_hits_have_their_time_on_air_and_a_range_of_time_chooses_among_them(collection, example):
+    collection.add({"2025-11-30_23-00-00.mp3": broadcasts()["tuesday.mp3"]}).index()
+    (hit,) = collection.archive.similar(example, since="2025-11-30 23:00:12", min_similarity=0.9)
+    assert f"{hit.started_at:%H:%M:%S}" == "23:00:16"

@@ -12,7 +12,17 @@ from earmark.intervals import Interval
 from earmark.store.encoding import Chunk, Document, Packed, unpack_array, unpack_document
 from earmark.store.tables import analyses, arrays, contents, results, revisions
 
-_CHUNKS = sa.select(*arrays.c[*Chunk._fields]).order_by(arrays.c.name, arrays.c.start)
+# Built once, since that takes longer than running them.
+_CHUNKS = (
+    sa.select(*arrays.c[*Chunk._fields])
+    .where(arrays.c.analysis == sa.bindparam("number"))
+    .where(arrays.c.end >= sa.bindparam("first"), arrays.c.start < sa.bindparam("last"))
+    .order_by(arrays.c.name, arrays.c.start)
+)
+_NAMED_CHUNKS = _CHUNKS.where(arrays.c.name.in_(sa.bindparam("names")))
+_DATA = sa.select(*arrays.c["analysis", "start", "data"]).where(
+    arrays.c.name == sa.bindparam("name"), arrays.c.analysis.in_(sa.bindparam("numbers"))
+)
 _AT_ONCE = 500
 
 
@@ -52,23 +62,19 @@ def read_chunks(
     names: Collection[str] | None = None,
     during: Interval = (0, math.inf),
 ) -> list[Chunk]:
-    query = _CHUNKS.where(arrays.c.analysis == number, arrays.c.end >= during[0])
-    if during[1] < math.inf:
-        query = query.where(arrays.c.start < during[1])
-    if names is not None:
-        query = query.where(arrays.c.name.in_(names))
-    return [Chunk(*row) for row in connection.execute(query)]
+    given = {"number": number, "first": during[0], "last": during[1], "names": list(names or ())}
+    query = _CHUNKS if names is None else _NAMED_CHUNKS
+    return [Chunk(*row) for row in connection.execute(query, given)]
 
 
 def read_data(
     connection: sa.Connection, numbers: Collection[int], name: str
 ) -> list[tuple[int, float, bytes]]:
     """One array of many analyses: each chunk's analysis, start and packed data, in order."""
-    query = sa.select(*arrays.c["analysis", "start", "data"])
-    query = query.where(arrays.c.name == name, arrays.c.analysis.in_(list(numbers)))
     if connection.dialect.name == "postgresql":
         sa.event.listen(connection, "before_cursor_execute", _in_binary, once=True)
-    return sorted(map(tuple, connection.execute(query).all()))
+    rows = connection.execute(_DATA, {"name": name, "numbers": list(numbers)}).all()
+    return sorted(map(tuple, rows))
 
 
 def _in_binary(connection: sa.Connection, cursor: Any, *_: object) -> None:

@@ -15,6 +15,7 @@ from earmark.store.analyses import read_data
 
 # The most vectors in a row that are compared as one. So many zeros lie between two recordings.
 WINDOW = 5
+LAG = 2  # the mean distance of two vectors in a window
 _GAP = bytes(WINDOW * WIDTH)
 _BLOCK_VECTORS, _BLOCK_RECORDINGS = 40_000, 500
 _CACHED_VECTORS = 1024  # as floats, they stay in the processor's cache
@@ -37,6 +38,7 @@ class Block:
     firsts: NDArray[np.int64]  # its place in the block
     lengths: NDArray[np.int64]
     cosines: Floats  # (queries, vectors)
+    steadiness: Floats  # each vector's cosine with the one LAG places on
 
 
 def scan(
@@ -58,7 +60,7 @@ def scan(
             vectors = np.frombuffer(b"".join(parts), np.int8).reshape(-1, WIDTH)
             counts = np.array(lengths)
             firsts = np.cumsum(counts + WINDOW) - counts
-            yield Block(recordings, starts, firsts, counts, _products(queries, vectors))
+            yield Block(recordings, starts, firsts, counts, *_products(queries, vectors))
 
 
 def _batches(candidates: Sequence[Candidate]) -> Iterator[dict[int, Candidate]]:
@@ -74,12 +76,15 @@ def _batches(candidates: Sequence[Candidate]) -> Iterator[dict[int, Candidate]]:
         yield batch
 
 
-def _products(queries: Floats, vectors: NDArray[np.int8]) -> Floats:
-    products = np.empty((len(queries), len(vectors)), np.float32)
-    for first in range(0, len(vectors), _CACHED_VECTORS):
-        part = slice(first, first + _CACHED_VECTORS)
-        products[:, part] = queries @ vectors[part].astype(np.float32).T
-    return products
+def _products(queries: Floats, vectors: NDArray[np.int8]) -> tuple[Floats, Floats]:
+    products = np.zeros((len(queries), len(vectors)), np.float32)
+    steadiness = np.zeros(len(vectors), np.float32)
+    for first in range(0, len(vectors) - LAG, _CACHED_VECTORS):
+        floats = vectors[first : first + _CACHED_VECTORS + LAG].astype(np.float32)
+        part = slice(first, first + len(floats) - LAG)
+        np.matmul(queries, floats[:-LAG].T, out=products[:, part])
+        np.einsum("ij,ij->i", floats[:-LAG], floats[LAG:], out=steadiness[part])
+    return products, steadiness / np.float32(SCALE**2)
 
 
 def along(rows: Sequence[Floats] | Floats) -> Floats:

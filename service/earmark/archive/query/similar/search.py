@@ -1,20 +1,21 @@
 """Search by example: first the airings of the very sound, and then stretches of its kind."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import Field, TypeAdapter
 
+from earmark.archive.changes import offset_ms
 from earmark.archive.examples import Example
 from earmark.archive.hits import AIRING_SIMILARITY, Hit, Hits, SimilarSearch
 from earmark.archive.query.cursors import read_cursor, write_cursor
 from earmark.archive.query.filters import Scope
-from earmark.archive.query.segments import SHOWN, on_air_fields
+from earmark.archive.query.segments import SHOWN, moment_of
 from earmark.archive.query.similar.airings import Airing, AiringSearch
 from earmark.archive.query.similar.scan import WINDOW, Candidate, scan
 from earmark.archive.query.similar.stretches import StretchSearch, Track
@@ -22,15 +23,14 @@ from earmark.archive.tenant import Tenant
 from earmark.arrays import Floats
 from earmark.detection.vectors import VECTOR_S, unit
 from earmark.errors import InvalidOptionError
-from earmark.intervals import Interval, during, overlap, union
-from earmark.sources.files import display_name
+from earmark.intervals import Interval, overlap, union
 from earmark.store.encoding import unpack_segments
-from earmark.store.tables import arrays, contents, label_totals, recordings
+from earmark.store.tables import contents, label_totals, recordings
 
 # A sound of the example's kind gets this share of its cosine, which keeps it under every airing.
 _KIND_SHARE = 0.85
 _UNLIKE_WEIGHT = 0.5
-_PATIENCE, _LEAST_PATIENCE = 64, 16
+_PATIENCE, _LEAST_PATIENCE = 64, 12
 _USUAL_STRETCHES, _MOST_STRETCHES = 1000, 100_000
 _OFFSET = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=2**32)]])
 _SHOWN = sa.select(*SHOWN, recordings.c.duration_ms).where(
@@ -62,9 +62,10 @@ def find_similar(
     stretches, airings = _scanned(tenant, candidates, like, unlike)
     with tenant.reading() as connection:
         rules = _Rules(connection, tenant, scope, search, labels, like, unlike)
-        patience = max(_LEAST_PATIENCE, _PATIENCE // len(like))
-        aired = [x for own in airings for x in own.confirmed(connection, patience=patience)]
-        first = rules.airings([*rules.own_places(like, candidates), *aired])
+        patience = max(_LEAST_PATIENCE, _PATIENCE // len(airings))
+        aired = [own.confirmed(connection, patience=patience) for own in airings]
+        first = rules.airings([*rules.own_places(like, candidates), *chain(*aired[: len(like)])])
+        rules.leave_out(chain(*aired[len(like) :]))
         others = (
             _Found(_KIND_SHARE * cosine, number, span)
             for cosine, number, span in stretches.ranked(
@@ -96,10 +97,8 @@ def _candidates(connection: sa.Connection, scope: Scope, labels: list[str]) -> l
     query = sa.select(contents.c.analysis, recordings.c.number, recordings.c.duration_ms)
     query = query.join_from(recordings, contents).where(*scope.conditions)
     if labels:
-        own, wanted = (
-            label_totals.c.recording == recordings.c.number,
-            label_totals.c.label.in_(labels),
-        )
+        own = label_totals.c.recording == recordings.c.number
+        wanted = label_totals.c.label.in_(labels)
         query = query.where(sa.exists().where(own, wanted, label_totals.c.total_ms > 0))
     return sorted(map(Candidate._make, connection.execute(query).all()))
 
@@ -109,7 +108,7 @@ def _scanned(
 ) -> tuple[StretchSearch, list[AiringSearch]]:
     usual_s = float(np.median([example.seconds for example in like]))
     stretches = StretchSearch(min(WINDOW, max(1, round(usual_s / VECTOR_S))))
-    airings = [AiringSearch(example) for example in like]
+    airings = [AiringSearch(example) for example in (*like, *unlike)]
     queries = [_direction(like, unlike)[None], *(own.queries for own in airings)]
     splits = np.cumsum([len(own) for own in queries[:-1]])
     for block in scan(tenant, candidates, like[0].net, np.concatenate(queries)):
@@ -142,14 +141,14 @@ class _Rules:
         unlike: Sequence[Example],
     ) -> None:
         self._connection, self._search, self._labels = connection, search, labels
-        self._net, self._scope = like[0].net, scope
+        self._scope = scope
         ids = [example.recording for example in (*like, *unlike) if example.recording]
         named = sa.select(recordings.c.id, recordings.c.number).where(recordings.c.id.in_(ids))
         self._numbers = dict(connection.execute(named.where(tenant.owned)).all())
         self._taken: dict[int | None, list[Interval]] = {}  # by airings and counter-examples
         for example in unlike:
             self._taken.setdefault(self._numbers.get(example.recording), []).append(example.span)
-        self._shown = cache(partial(_shown, connection, self._net))
+        self._shown = cache(lambda number: connection.execute(_SHOWN, {"number": number}).first())
         self._labelled = cache(partial(_labelled, connection, labels))
 
     def own_places(self, like: Sequence[Example], candidates: list[Candidate]) -> list[Airing]:
@@ -172,43 +171,31 @@ class _Rules:
                 found.append(_Found(similarity, number, span))
         return found
 
+    def leave_out(self, airings: Iterable[Airing]) -> None:
+        for airing in airings:
+            self._taken.setdefault(airing.recording, []).append(airing.span)
+
     def narrow(self, track: Track) -> None:
         for span in self._taken.get(track.recording, ()):
             track.leave_out(span)
         if self._labels:
             track.keep_only(self._labelled(track.recording))
 
-    def hits(self, places: Iterator[_Found] | list[_Found]) -> Iterator[Hit]:
+    def hits(self, places: Iterable[_Found]) -> Iterator[Hit]:
         for exact, number, span in places:
-            row, similarity = self._shown(number), round(exact, 3)
-            if not (
-                row and (inside := during(span, (row.start, row.start + row.duration_ms / 1000)))
+            if not (row := self._shown(number)):  # it has been forgotten since the scan
+                continue
+            first_ms, similarity = offset_ms(row.part), round(exact, 3)
+            start = max(round(1000 * span[0]), first_ms)
+            end = min(round(1000 * span[1]), first_ms + row.duration_ms)
+            if (
+                end - start >= max(1, 1000 * self._search.min_length)
+                and similarity >= self._search.min_similarity
+                and self._scope.touches(row, start, end)
             ):
-                continue
-            start, end = (round(edge, 3) for edge in inside)
-            duration, span_ms = round(end - start, 3), (round(1000 * start), round(1000 * end))
-            if not self._scope.touches(row, *span_ms):
-                continue
-            if duration >= self._search.min_length and similarity >= self._search.min_similarity:
-                yield Hit(
-                    id=row.id,
-                    name=row.name,
-                    source=row.source and display_name(row.source),
-                    label="airing" if similarity >= AIRING_SIMILARITY else "similar",
-                    start=start,
-                    end=end,
-                    duration=duration,
-                    confidence=similarity,
-                    similarity=similarity,
-                    **on_air_fields(row, *span_ms),
-                )
-
-
-def _shown(connection: sa.Connection, net: str, number: int) -> sa.Row[*tuple[Any, ...]] | None:
-    """None for a recording that has been forgotten since the scan."""
-    query = _SHOWN.add_columns(arrays.c.start).join_from(recordings, contents)
-    query = query.join(arrays, arrays.c.analysis == contents.c.analysis).where(arrays.c.name == net)
-    return connection.execute(query.order_by(arrays.c.start).limit(1), {"number": number}).first()
+                label = "airing" if similarity >= AIRING_SIMILARITY else "similar"
+                moment = moment_of(row, label, start, end - start, round(1000 * similarity))
+                yield Hit(**dict(moment), similarity=similarity)
 
 
 def _labelled(connection: sa.Connection, labels: list[str], number: int) -> list[Interval]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.archive.query.similar.scan import Block, along
+from earmark.archive.query.similar.scan import LAG, Block, along
 from earmark.arrays import Floats
 from earmark.detection.vectors import VECTOR_S
 from earmark.intervals import Interval
@@ -67,6 +67,16 @@ def _reach(cosines: Cosines, peak: int, width: int) -> int:
         size *= 8
 
 
+def _of_mean(cosines: Floats, steadiness: Floats, width: int) -> Floats:
+    """The cosine with a window's mean, from sums over the window.
+
+    The length of that mean is estimated from the steadiness, which is far cheaper than summing.
+    """
+    kinship = (steadiness / (width - LAG)).clip(0) if width > LAG else 1
+    found: Floats = cosines / np.sqrt(width + width * (width - 1) * kinship, dtype=np.float32)
+    return found.clip(0, 1)
+
+
 class StretchSearch:
     def __init__(self, width: int) -> None:
         self._width = width  # of a window, in vectors
@@ -78,9 +88,15 @@ class StretchSearch:
         return len(self._tracks)
 
     def add(self, block: Block, cosines: Floats) -> None:
-        means, width = along([cosines] * self._width), self._width
-        short = block.lengths < width  # their only window also holds zeros
-        means[block.firsts[short]] *= width / block.lengths[short]
+        width, pairs = self._width, max(1, self._width - LAG)
+        sums, steadiness = (
+            width * along([cosines] * width),
+            pairs * along([block.steadiness] * pairs),
+        )
+        means = _of_mean(sums, steadiness, width)
+        for length in range(1, width):  # the only window of so short a recording holds zeros too
+            own = block.firsts[block.lengths == length]
+            means[own] = _of_mean(sums[own], steadiness[own], length)
         units = (means * _UNITS).astype(np.int16)
         ends = block.firsts + np.maximum(1, block.lengths - width + 1)
         edges = np.stack([block.firsts, ends], axis=1)
