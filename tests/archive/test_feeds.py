@@ -55,6 +55,7 @@ def test_the_cue_sheet_follows_the_clock_and_a_song_across_two_files_is_one_row(
     assert cues(night, since="1 Dec 2025", until="2025-12-01 00:00:30", feed="one") == [song]
     assert cues(night, name="00.mp3", label="music") == [song]
     assert cues(night, label="music", min_length=150) == [song]
+    assert song not in cues(night, label="music", max_length=150)
     found, cursor = [], None
     while (page := night.segments(sort="time", limit=1, cursor=cursor)).next_cursor:
         found, cursor = [*found, *page], page.next_cursor

@@ -2,6 +2,8 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
+from itertools import product
 
 import pytest
 
@@ -130,10 +132,15 @@ def test_segments_are_of_the_wanted_labels_and_come_longest_first(shelf):
     assert found(min=["applause:1"]) == [(GALA, "applause", 5, 7.1), (GALA, "applause", 8, 9)]
     assert found(min=["applause:1"], label=["Music"]) == [(GALA, "music", 2, 5)]
     assert found(min_length=4) == [(NEWS, "speech", 0, 20), (GALA, "speech", 0, 4)]
+    assert found(min_length=2.1, max_length=2.1) == [(GALA, "applause", 5, 7.1)]
+    assert found(label="speech", max_length=4) == [(GALA, "speech", 0, 4), (SONG, "speech", 3, 4)]
     assert found(name="none") == []
+    with pytest.raises(InvalidOptionError, match="at least min_length, which is 3"):
+        found(min_length=3, max_length=2)
 
 
-def test_pages_of_segments_equal_a_plain_sort_of_every_segment(collection):
+def test_pages_of_segments_equal_a_plain_sort_of_every_segment(collection, monkeypatch):
+    monkeypatch.setattr("earmark.archive.query.segments._RECORDINGS_PER_QUERY", 2)
     rng, truth = random.Random(0), []
     collection.add({f"{n}.wav": sound(0, 20) for n in range(9)}).index()
     for name in collection.recordings():
@@ -145,6 +152,11 @@ def test_pages_of_segments_equal_a_plain_sort_of_every_segment(collection):
         found = paged(lambda cursor, n=limit: collection.archive.segments(limit=n, cursor=cursor))
         assert sorted((m.name, m.label, m.start, m.end) for m in found) == sorted(truth)
         assert [m.duration for m in found] == sorted((t[3] - t[2] for t in truth), reverse=True)
+    everything = collection.archive.segments()[:]
+    for limit, most, labels in product((1, 3), (0.5, 1, 2.5), (LABELS, LABELS[:2])):
+        ask = partial(collection.archive.segments, limit=limit, max_length=most, label=list(labels))
+        expected = [m for m in everything if m.duration <= most and m.label in labels]
+        assert paged(lambda cursor, ask=ask: ask(cursor=cursor)) == expected
 
 
 def test_a_report_sums_each_group_and_tells_music_alone_from_music_under_speech(shelf):

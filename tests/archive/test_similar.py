@@ -86,6 +86,7 @@ def test_filters_choose_the_recordings_and_the_stretches(archive, example):
     assert_airings(archive.similar(example, name="*.mp3", min_similarity=0.9), AIRINGS[1:])
     assert {x.name for x in archive.similar(example, min={"applause": 3})} == {"monday.wav"}
     assert all(x.duration >= 5 for x in archive.similar(example, min_length=5)[:])
+    assert all(x.duration <= 2 for x in archive.similar(example, max_length=2)[:])
     archive.mark("wednesday.wav", "theme", present=[(8, 14)])
     (hit,) = archive.similar(example, label="theme")
     assert hit.name == "wednesday.wav"

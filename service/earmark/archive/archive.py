@@ -180,7 +180,10 @@ class Archive:
     def segments(
         self, *, limit: int | None = None, cursor: str | None = None, **filters: Any
     ) -> Page[Moment]:
-        """Their segments, the longest first. It also takes `label`, `min_length` and `sort`."""
+        """Their segments, the longest first.
+
+        It also takes `label`, `min_length`, `max_length` and `sort`.
+        """
         search = MomentSearch.checked(**filters)
         find = find_cues if search.sort == "time" else find_segments
         return find(self._tenant, search, limit=_checked(limit), cursor=cursor)
@@ -198,7 +201,8 @@ class Archive:
         """The stretches that sound like the examples, the most alike first.
 
         An example is a file or a recording with an optional `#t=START,END`, a segment or a hit.
-        `bundle` analyses the files. It also takes `label`, `min_length` and `min_similarity`.
+        `bundle` analyses the files. It also takes `label`, `min_length`, `max_length` and
+        `min_similarity`.
         """
         search, limit = SimilarSearch.checked(**filters), _checked(limit)
         examples = examples_of(self._tenant, like, unlike, self._id_of, bundle)

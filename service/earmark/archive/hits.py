@@ -2,17 +2,14 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from earmark.archive.schemas import Filters, Moment, Page, Texts
-from earmark.options import MAX_SECONDS
+from earmark.archive.schemas import LengthFilters, Moment, Page, Texts
 
 AIRING_SIMILARITY = 0.9
 
 
-class SimilarSearch(Filters):
+class SimilarSearch(LengthFilters):
     label: Texts = Field([])
     """Look only where the recordings have this label. Repeatable."""
-    min_length: float = Field(0, ge=0, le=MAX_SECONDS)
-    """Leave out hits that are shorter than this many seconds."""
     min_similarity: float = Field(0, ge=0, le=1)
     """Leave out hits that are less alike. 0.9 lists the airings of the very sound, and no more."""
 

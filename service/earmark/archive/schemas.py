@@ -14,7 +14,9 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     with_config,
 )
 from pydantic_core import to_json
@@ -93,12 +95,33 @@ class Search(Filters):
     """Turn the order round."""
 
 
-class MomentSearch(Filters):
+class LengthFilters(Filters):
+    min_length: float = Field(0, ge=0, le=MAX_SECONDS)
+    """Leave out segments or hits that are shorter than this many seconds."""
+    max_length: float | None = Field(None, ge=0.001, le=MAX_SECONDS)
+    """Leave out those that are longer than this many seconds."""
+
+    @field_validator("max_length")
+    @classmethod
+    def _leaves_room(cls, most: float | None, info: ValidationInfo) -> float | None:
+        if most is not None and most < (least := info.data.get("min_length", 0)):
+            raise ValueError(f"It should be at least min_length, which is {least:g}")
+        return most
+
+    @property
+    def lengths_ms(self) -> tuple[int, int | None]:
+        most_ms = None if self.max_length is None else round(1000 * self.max_length)
+        return max(1, round(1000 * self.min_length)), most_ms
+
+    def allows(self, length_ms: int) -> bool:
+        least_ms, most_ms = self.lengths_ms
+        return least_ms <= length_ms <= (most_ms or length_ms)
+
+
+class MomentSearch(LengthFilters):
     label: Texts = []
     """The labels of the segments. Default: those that `min` names, or else all but
     silence. Repeatable."""
-    min_length: float = Field(0, ge=0, le=MAX_SECONDS)
-    """Leave out segments that are shorter than this many seconds."""
     sort: Literal["length", "time"] = "length"
     """`time` gives the cue sheet, in which a segment that crosses files is one."""
 

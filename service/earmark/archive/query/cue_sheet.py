@@ -40,8 +40,8 @@ def find_cues(
     after = read_cursor(cursor, _KEY) if cursor else (-NEVER, 0, 0, 0)
     with tenant.reading() as connection:
         scope = Scope(tenant, connection, search)
-        labels, shortest_ms = scope.segment_labels(search.label), round(1000 * search.min_length)
-        sheet = _Sheet(tenant, connection, scope, labels, shortest_ms, after)
+        labels = scope.segment_labels(search.label)
+        sheet = _Sheet(tenant, connection, scope, labels, search, after)
         found = list(islice(chain(sheet.dated(), sheet.undated()), limit and limit + 1))
     page = found[:limit]
     following = write_cursor(*page[-1][0]) if len(found) > len(page) else None
@@ -59,7 +59,7 @@ class _Sheet:
     connection: sa.Connection
     scope: Scope
     labels: Sequence[str]
-    shortest_ms: int
+    search: MomentSearch
     after: Key
 
     def dated(self) -> Iterator[Cue]:
@@ -149,6 +149,6 @@ class _Sheet:
             row, label = rows[first], timeline.labels[place]
             own_start = begin - (row.started_ms or 0) + offset_ms(row.part)
             key = begin if row.zone else NEVER, row.number, own_start, self.labels.index(label)
-            if key > self.after and stop - begin >= self.shortest_ms:
+            if key > self.after and self.search.allows(stop - begin):
                 cues.append((key, row, label, stop - begin, confidence))
         return cues, reach

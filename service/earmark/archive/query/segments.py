@@ -2,10 +2,11 @@
 
 Segments have no rows of their own. The store knows each recording's longest per label, and the n
 longest segments of all lie in the n recordings whose longest is longest. Only those are unpacked.
+Under a `max_length`, as after a cursor, so are all that have a longer one.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from earmark.store.tables import contents, label_totals, recordings
 # Segments are sorted by the first four columns, each from the largest down.
 _LENGTH, _RECORDING, _MINUS_START, _LABEL, _CONFIDENCE = range(5)
 _KEY = TypeAdapter(tuple[Number, Number, Number, Number])
-_RECORDINGS_PER_QUERY = 5000
+_RECORDINGS_PER_QUERY = 500
 
 Key = tuple[int, int, int, int]
 
@@ -40,20 +41,31 @@ def find_segments(
     tenant: Tenant, search: MomentSearch, *, limit: int | None = None, cursor: str | None = None
 ) -> Page[Moment]:
     after = read_cursor(cursor, _KEY) if cursor else None
-    shortest_ms = max(1, round(1000 * search.min_length))
+    shortest_ms, longest_ms = search.lengths_ms
+    if longest_ms is not None and not (after and after[_LENGTH] <= longest_ms):
+        after = longest_ms + 1, 0, 0, 0
     with tenant.reading() as connection:
         scope = Scope(tenant, connection, search)
         labels = scope.segment_labels(search.label)
         numbers = _candidates(connection, scope, labels, shortest_ms, after, limit and limit + 1)
-    shown, tables = {}, [np.zeros((0, 5), np.int64)]
-    for row in _load(tenant, numbers):
-        own_labels = list(json.loads(row.totals))
-        shown[row.number] = row, own_labels
-        place, start, end, confidence = unpack_segments(row.segments).T
-        table = np.stack([end - start, 0 * start + row.number, -start, place, confidence], axis=1)
-        wanted = np.array([label in labels for label in own_labels])
-        chosen = wanted[place] & (end - start >= shortest_ms) & scope.touches(row, start, end)
-        tables.append(table[chosen])
+    shown: dict[int, tuple[Row, list[str]]] = {}
+    tables = [np.zeros((0, 5), np.int64)]
+    for first in range(0, len(numbers), _RECORDINGS_PER_QUERY):
+        some = numbers[first : first + _RECORDINGS_PER_QUERY]
+        if limit and after:
+            tables = [best := _sorted_after(np.concatenate(tables), after)[: limit + 1]]
+            shown = {number: shown[number] for number in best[:, _RECORDING].tolist()}
+            if len(best) > limit:
+                # The recordings still to come lose a tie, so only a longer segment counts.
+                shortest_ms = int(best[-1, _LENGTH]) + 1
+                highest_ms = min(after[_LENGTH], longest_ms or after[_LENGTH])
+                if shortest_ms > highest_ms:
+                    break
+                some = _with_lengths(tenant, some, shortest_ms, highest_ms)
+        for row in _load(tenant, some):
+            own_labels = list(json.loads(row.totals))
+            shown[row.number] = row, own_labels
+            tables.append(_table(row, scope, [x in labels for x in own_labels], shortest_ms))
     table = _sorted_after(np.concatenate(tables), after)
     page = table[:limit]
     following = write_cursor(*page[-1, :_CONFIDENCE].tolist()) if len(table) > len(page) else None
@@ -68,7 +80,10 @@ def _candidates(
     after: Key | None,
     count: int | None,
 ) -> list[int]:
-    """The recordings of all earlier pages, which may have more to give, and `count` further."""
+    """The recordings of all earlier pages, which may have more to give, and `count` further.
+
+    The largest number comes first.
+    """
     earlier: set[int] = set()
     further: list[tuple[int, int]] = []
     number = recordings.c.number
@@ -97,19 +112,38 @@ def _candidates(
             earlier.update(recording for _, recording in seen)
             query = query.where(sa.tuple_(longest, number) < last)
         further += map(tuple, connection.execute(first_rows(query, count, rising=False)))
-    return sorted(earlier.union(number for _, number in sorted(further, reverse=True)[:count]))
+    earlier.update(number for _, number in sorted(further, reverse=True)[:count])
+    return sorted(earlier, reverse=True)
 
 
-def _load(tenant: Tenant, numbers: Sequence[int]) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+def _with_lengths(tenant: Tenant, numbers: list[int], least_ms: int, most_ms: int) -> list[int]:
+    """Those with such a segment, of any label. This costs a fraction of loading them."""
+    query = sa.select(contents.c.recording, contents.c.segments)
+    with tenant.reading() as connection:
+        rows = connection.execute(query.where(contents.c.recording.in_(numbers))).all()
+    if not rows:
+        return []
+    tables = [unpack_segments(packed) for _, packed in rows]
+    _, start, end, _ = np.concatenate(tables).T
+    owners = np.repeat([number for number, _ in rows], [len(table) for table in tables])
+    return list(set(owners[(end - start >= least_ms) & (end - start <= most_ms)].tolist()))
+
+
+def _load(tenant: Tenant, numbers: Sequence[int]) -> Sequence[Row]:
     columns = recordings.c.number, recordings.c.totals, *SHOWN
     query = (
         sa.select(*columns, contents.c.segments).join_from(recordings, contents).where(tenant.owned)
     )
-    for first in range(0, len(numbers), _RECORDINGS_PER_QUERY):
-        chosen = recordings.c.number.in_(numbers[first : first + _RECORDINGS_PER_QUERY])
-        with tenant.reading() as connection:
-            rows = connection.execute(query.where(chosen)).all()
-        yield from rows
+    with tenant.reading() as connection:
+        return connection.execute(query.where(recordings.c.number.in_(numbers))).all()
+
+
+def _table(row: Row, scope: Scope, wanted: list[bool], shortest_ms: int) -> NDArray[np.int64]:
+    """`wanted` has a value for each of the recording's labels."""
+    place, start, end, confidence = unpack_segments(row.segments).T
+    table = np.stack([end - start, 0 * start + row.number, -start, place, confidence], axis=1)
+    chosen = np.array(wanted)[place] & (end - start >= shortest_ms) & scope.touches(row, start, end)
+    return np.compress(chosen, table, axis=0)
 
 
 def _sorted_after(table: NDArray[np.int64], after: Key | None) -> NDArray[np.int64]:

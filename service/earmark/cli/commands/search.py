@@ -50,6 +50,7 @@ def search(
     ] = False,
     label: Annotated[list[str] | None, described(MomentSearch, "label")] = None,
     min_length: Annotated[float | None, described(MomentSearch, "min_length")] = None,
+    max_length: Annotated[float | None, described(MomentSearch, "max_length")] = None,
     like: Annotated[list[str] | None, typer.Option(metavar="EXAMPLE", help=_LIKE)] = None,
     unlike: Annotated[
         list[str] | None, typer.Option(metavar="EXAMPLE", help="A sound that is not wanted.")
@@ -76,10 +77,10 @@ def search(
         raise InvalidOptionError("Hits come most alike first. Leave out --sort and --reverse.")
     if segments and reverse:
         raise InvalidOptionError("Segments come longest first, or by time. Leave out --reverse.")
-    if not (segments or like) and (label or min_length):
+    if not (segments or like) and (label or min_length or max_length is not None):
         raise InvalidOptionError(
-            "--label and --min-length choose segments. Add --segments, or find recordings with "
-            "--min LABEL:SECONDS."
+            "--label, --min-length and --max-length choose segments. Add --segments, or find "
+            "recordings with --min LABEL:SECONDS."
         )
     filters: dict[str, Any] = {
         "min": at_least,
@@ -91,11 +92,12 @@ def search(
         "until": until,
         "feed": feed,
     }
+    of_segments = {"label": label, "min_length": min_length, "max_length": max_length}
     limit = limit or (_TABLE_ROWS if style is Style.TABLE else None)
     end = limit and offset + limit
     with Archive(key=key) as archive:
         if like:
-            filters |= {"label": label, "min_length": min_length, "min_similarity": min_similarity}
+            filters |= of_segments | {"min_similarity": min_similarity}
             hits = archive.similar(like, unlike=unlike or (), bundle=bundle, limit=end, **filters)
             _print_segments(hits[offset:], style, Hit)
             anything, more = len(hits) > offset, hits.next_cursor
@@ -105,7 +107,7 @@ def search(
                     "vectors from the example's net. `earmark index` with its bundle adds them."
                 )
         elif segments:
-            filters |= {"label": label, "min_length": min_length, "sort": sort and sort.lower()}
+            filters |= of_segments | {"sort": sort and sort.lower()}
             found = archive.segments(**filters, limit=end)
             if filters["sort"] == "time" and style is Style.TABLE:
                 print_cue_sheet(found[offset:])

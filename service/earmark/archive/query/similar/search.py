@@ -189,7 +189,7 @@ class _Rules:
             start = max(round(1000 * span[0]), first_ms)
             end = min(round(1000 * span[1]), first_ms + row.duration_ms)
             if (
-                end - start >= max(1, 1000 * self._search.min_length)
+                self._search.allows(end - start)
                 and similarity >= self._search.min_similarity
                 and self._scope.touches(row, start, end)
             ):

@@ -19,29 +19,36 @@ export const LISTS = {
 export const meaningOf = ({ label, bound, amount }) => ({ label, bound, ...parseAmount(amount) });
 const isGiven = ({ amount }) => /[^\s<>≤≥=]/.test(amount);
 
-/** In a list of segments, the condition on each segment's own length. The others are on its recording. */
-export function lengthCondition({ list, label, conditions }) {
-  if (list !== "segments") return undefined;
-  return conditions.find((condition) => {
-    const { bound, percent } = meaningOf(condition);
-    return bound === "min" && percent === undefined && (!label || label === condition.label);
+/** In a list of segments, the `min` and the `max` on each segment's own length. Other conditions are on its recording. */
+export function lengthConditions({ list, label, conditions }) {
+  const first = (wanted, ofLabel) => conditions.find((condition) => {
+    const { bound, percent, seconds } = meaningOf(condition);
+    // No segment lasts at most 0 s, so that asks for recordings without the label.
+    const isLength = percent === undefined && !(bound === "max" && seconds === 0);
+    return list === "segments" && bound === wanted && isLength && (!ofLabel || ofLabel === condition.label);
   });
+  const min = first("min", label);
+  return { min, max: first("max", label || min?.label) };
 }
 
+export const isOnLength = (condition, search) => Object.values(lengthConditions(search)).includes(condition);
+
 function segmentParameters(search) {
-  const own = lengthCondition(search);
-  return { label: search.label || own?.label, min_length: own && meaningOf(own).seconds };
+  const { min, max } = lengthConditions(search);
+  const seconds = (condition) => condition && meaningOf(condition).seconds;
+  return { label: search.label || (min ?? max)?.label, min_length: seconds(min), max_length: seconds(max) };
 }
 
 /** Why the search cannot be made, or null. */
-export function problemWith({ conditions }) {
-  const bad = conditions.find((condition) => isGiven(condition) && !parseAmount(condition.amount));
+export function problemWith(search) {
+  const { min_length: least, max_length: most } = segmentParameters(search);
+  if (least > most) return `No segment lasts at least ${least} s and at most ${most} s. Change one of the two.`;
+  const bad = search.conditions.find((condition) => isGiven(condition) && !parseAmount(condition.amount));
   return bad ? `“${bad.amount.trim()}” is not an amount. Type a time such as 10 s, 1:30 or 5 min, or a share up to 100%.` : null;
 }
 
 export function parametersOf(search) {
-  const own = lengthCondition(search);
-  const meant = search.conditions.filter((condition) => condition !== own && isGiven(condition)).map(meaningOf);
+  const meant = search.conditions.filter((condition) => !isOnLength(condition, search) && isGiven(condition)).map(meaningOf);
   const bounds = (wanted) => meant.filter(({ bound }) => bound === wanted)
     .map(({ label, seconds, percent }) => `${label}:${seconds ?? `${percent}%`}`);
   const { name, corrected, list } = search;

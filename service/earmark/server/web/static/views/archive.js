@@ -5,7 +5,7 @@ import { segmentKey } from "../actions/playback.js";
 import { archiveId } from "../state/address.js";
 import { clock } from "../state/amounts.js";
 import { counted } from "../state/messages.js";
-import { lengthCondition, meaningOf } from "../state/search.js";
+import { isOnLength, meaningOf } from "../state/search.js";
 import { state } from "../state/store.js";
 import { html, show, styleOf } from "./dom.js";
 import { nameLink, playButton } from "./rows.js";
@@ -27,7 +27,7 @@ function conditionRow(condition, index, search, labels) {
   const unsigned = condition.amount.replace(/^\s*[<>≤≥]=?\s*/, "");
   return html`
     <div class="row condition" role="group" aria-label="Condition ${index + 1}">
-      <span class="subject muted">${condition === lengthCondition(search) ? "The segment is" : "The recording has"}</span>
+      <span class="subject muted">${isOnLength(condition, search) ? "The segment is" : "The recording has"}</span>
       <select aria-label="Label" value=${condition.label} onChange=${({ target }) => change({ label: target.value })}>
         ${options([...new Set([...labels, condition.label])].map((label) => [label, label]))}
       </select>
