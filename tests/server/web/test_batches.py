@@ -42,10 +42,14 @@ def test_the_zip_has_the_batchs_name_the_chosen_format_and_the_corrections(page)
     page.click(".log a", "a.wav")
     page.drag("laughter", 12, 14)
     page.set('[aria-label="Threshold for music"]', 1)
+    page.click("#keep-preview")
+    page.find("#safety", "Corrections saved")
     page.click(".log a", "b.wav")
     page.find("#title", "b.wav")
     page.reload()
     page.find(".log li", "corrected")
+    page.click("#models tr:nth-child(2) input")
+    chosen = page.find("#models input:checked").get_property("value")
     page.click(".batch:first-child button", "Rename")
     page.press("Week 52" + Keys.ENTER)
     page.find(".disclosure", "Week 52")
@@ -55,7 +59,10 @@ def test_the_zip_has_the_batchs_name_the_chosen_format_and_the_corrections(page)
     assert "52" in name
     with zipfile.ZipFile(io.BytesIO(content)) as zipped:
         labels = [zipped.read(file).decode().split()[2::3] for file in zipped.namelist()[:2]]
-    assert labels == [["speech", "laughter"], ["speech", "music"]]
+        index = zipped.read("index.csv").decode().splitlines()
+    assert labels[0] == ["speech", "laughter"]
+    assert f",{chosen}," in index[2]
+    assert f",{chosen}," not in index[1]
     page.click(".log a", "a.wav")
     page.expect_lane("laughter", [(12, 14)])
     page.expect_lane("music", [])

@@ -121,6 +121,25 @@ def test_an_edit_made_during_a_download_still_counts_as_unsaved(result):
     result.find("#safety", "Corrections downloaded")
 
 
+def test_only_a_download_that_holds_the_corrections_counts_and_it_opens_again(result):
+    correct(result)
+    result.set("#format", "cue")
+    result.click("#download")
+    result.downloaded()
+    result.gone("#transfers .notice")
+    assert result.find("#safety").text == "Corrections not downloaded"
+    result.set("#format", "json")
+    result.click("#download")
+    name, content = result.downloaded()
+    result.find("#safety", "Corrections downloaded")
+    result.reload()
+    result.choose({name: content, "talk.wav": wav(programme())})
+    assert_corrected(result)
+    result.choose({"late.txt": b"50\t60\tmusic\n"}, "#label-file")
+    result.find("#error", "outside this recording")
+    assert_corrected(result)
+
+
 def test_edits_made_before_or_during_an_upload_stay_open_beside_its_result(result):
     result.hold("v1/detect")
     result.choose({"next.wav": wav(programme())})

@@ -1,13 +1,9 @@
 // The archive: searching it, and loading its recordings.
 
-import { call, NO_KEY, read, recordingPath, request, withQuery } from "../api.js";
-import { archiveId } from "../state/address.js";
-import { editsTowards, editsWith } from "../state/merge.js";
-import { byLabel, edited, labelsOf, newRecording } from "../state/recording.js";
+import { call, NO_KEY, withQuery } from "../api.js";
 import { LISTS, parametersOf, problemWith } from "../state/search.js";
 import { state, updatePart, watch } from "../state/store.js";
 import { navigate } from "./address.js";
-import { readDraft } from "./drafts.js";
 import { fetchHits } from "./hits.js";
 import { run, sleep } from "./tasks.js";
 
@@ -70,23 +66,4 @@ export function followSearch() {
     else if (view === "archive") load(typing ? TYPING_MS : 0);
     typing = false;
   });
-}
-
-export async function fetchStored(path, query, signal) {
-  const reply = await request("GET", withQuery(path, query), { signal });
-  return { etag: reply.getResponseHeader("ETag"), analysis: await read(reply, { signal }) };
-}
-
-export async function loadArchived(id, signal) {
-  const path = recordingPath(id);
-  const own = await fetchStored(path, { corrections: false, scores: true, peaks: true }, signal);
-  const { recording: { corrected, source }, thresholds, ...analysis } = own.analysis;
-  const { etag, analysis: { results: [{ model, segments }] } } = corrected ? await fetchStored(path, {}, signal) : own;
-  const rules = Object.fromEntries(Object.entries(thresholds).map(([label, threshold]) => [label, { threshold }]));
-  const plain = newRecording(archiveId(id), { kind: "archive", path, source }, analysis, [{ name: model, rules }]);
-  const lanes = byLabel(segments);
-  const edits = editsTowards(plain, labelsOf(plain), (_, label) => lanes[label] ?? []);
-  const recording = { ...plain, edits, kept: edits, stored: { etag, segments } };
-  const unsent = readDraft(recording.id);
-  return unsent ? { ...recording, ...edited(recording, editsWith(recording, unsent)) } : recording;
 }

@@ -1,15 +1,13 @@
 // Batches. Their list lives on the server, so it is still there after a reload.
 
 import { call, download, listModels, NO_KEY, uniqueId, withQuery } from "../api.js";
-import { itemId, partsOf } from "../state/address.js";
 import { counted, leftOutOfZip } from "../state/messages.js";
-import { isEdited, newRecording, segmentsOf } from "../state/recording.js";
 import { state, update, updatePart, watch } from "../state/store.js";
 import { navigate } from "./address.js";
-import { withDraft, writeDraft } from "./drafts.js";
+import { isSaved, sendDrafts } from "./autosave.js";
+import { draftKeysOf, idsWithDrafts, removeDraft } from "./drafts.js";
 import { discard } from "./recordings.js";
 import { cancel, clearErrors, run, showError, sleep } from "./tasks.js";
-import { withCuts } from "./thresholds.js";
 import { transfer } from "./transfers.js";
 
 const POLL_MS = 1000;
@@ -105,18 +103,8 @@ export function submitBatch(entries) {
   });
 }
 
-export async function loadItem(batch, index, signal) {
-  const models = await listModels(signal);
-  const analysis = await call("GET", `v1/batches/${batch}/items/${index}?format=json`, { signal });
-  const file = state.batchFiles[batch]?.[index];
-  const recording = newRecording(itemId(batch, index), { kind: "item", batch, index }, analysis, models);
-  return withDraft({ ...recording, copy: file ? { file, analysis, uploaded: true } : null });
-}
-
-/** The ids of the batch's items that have a draft, or are open. */
-function touchedItems(batch) {
-  return [...new Set([...state.drafts, ...Object.keys(state.recordings)])].filter((id) => id.startsWith(`${batch}/`));
-}
+/** The ids of the batch's items that are open, or have a draft. */
+const touchedItems = (batch) => [...new Set([...idsWithDrafts(), ...Object.keys(state.recordings)])].filter((id) => id.startsWith(`${batch}/`));
 
 /** A ZIP without a comment ends with a record of 22 bytes, which counts its files. */
 const filesInZip = async (zip) => new DataView(await zip.slice(-22).arrayBuffer()).getUint16(10, true);
@@ -125,14 +113,13 @@ export function downloadBatch(batch) {
   const path = withQuery(`v1/batches/${batch.id}/results`, { format: state.choices.zipFormat });
   clearErrors("batch");
   transfer({ what: nameOf(batch), doing: "Packing" }, async ({ signal }) => {
-    const corrections = [];
+    await sendDrafts(signal, `${batch.id}/`);
     for (const id of touchedItems(batch.id)) {
-      const { index } = partsOf(id);
-      const item = await withCuts(state.recordings[id] ?? await loadItem(batch.id, index, signal), signal);
-      if (isEdited(item)) corrections.push({ index, model: item.edits.model, segments: segmentsOf(item) });
+      if (await isSaved(id, signal)) continue;
+      throw new Error(`Your corrections to ${state.recordings[id].analysis.audio.name} are not saved, so the ZIP would lack them. Open it to see why.`);
     }
     const { counts } = await call("GET", `v1/batches/${batch.id}?limit=1`, { signal });
-    const zip = await (corrections.length ? download("POST", path, { json: { corrections }, signal }) : download("GET", path, { signal }));
+    const zip = await download("GET", path, { signal });
     // One of the files is index.csv.
     const lack = leftOutOfZip(counts, await filesInZip(zip.content) - 1);
     if (lack) showError("batch", `${nameOf(batch)}: ${lack}`);
@@ -174,6 +161,6 @@ export async function deleteBatch(batch) {
   if (state.address.batch === batch.id) navigate({ batch: null }, { replace: true });
   for (const id of touchedItems(batch.id)) {
     discard(id);
-    writeDraft(id, null);
+    draftKeysOf(id).forEach(removeDraft);
   }
 }

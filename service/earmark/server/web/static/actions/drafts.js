@@ -1,54 +1,48 @@
-// Drafts: corrections that the server does not have, kept in this browser's local storage.
-// Those to a batch's items stay here for good, and those to the archive until they are saved.
+// Drafts: corrections that the server does not have yet, kept in this browser's local storage.
+// Each opening of a recording writes under a key of its own, so no tab overwrites another's.
 
-import { isEdited, isUnsaved } from "../state/recording.js";
-import { state, update, updateRecording, watch } from "../state/store.js";
+import { uniqueId } from "../api.js";
+import { plainEdits } from "../state/recording.js";
+import { digestOf, draftOf, draftOfChanges, versionOf } from "../state/versions.js";
 import { clearErrors, showError } from "./tasks.js";
+import { withCuts } from "./thresholds.js";
 
 const PREFIX = "earmark-draft:";
 
-function listDrafts() {
-  const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX));
-  update({ drafts: names.map((name) => name.slice(PREFIX.length)) });
-}
+export const newDraftKey = (id) => `${PREFIX}${id} ${Date.now()}-${uniqueId()}`;
 
-export const readDraft = (id) => JSON.parse(localStorage.getItem(PREFIX + id));
+const idIn = (key) => key.slice(PREFIX.length).split(" ")[0];
+const allKeys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX)).sort();
 
-/** Null removes the draft. Returns whether the browser had room. */
-export function writeDraft(id, draft) {
+export const idsWithDrafts = () => [...new Set(allKeys().map(idIn))];
+/** The oldest first. */
+export const draftKeysOf = (id) => allKeys().filter((key) => idIn(key) === id);
+export const readDraft = (key) => JSON.parse(localStorage.getItem(key));
+export const removeDraft = (key) => localStorage.removeItem(key);
+
+/** Returns whether the browser had room. */
+export function writeDraft(draft) {
   try {
-    if (draft) localStorage.setItem(PREFIX + id, JSON.stringify(draft));
-    else localStorage.removeItem(PREFIX + id);
+    localStorage.setItem(draft.key, JSON.stringify(draft));
   } catch {
-    showError("draft", "This browser has no room left to keep your corrections. Download them before you leave.");
+    showError("draft", "This browser has no room to keep your corrections until they are saved. Leave this page open.");
     return false;
   }
   clearErrors("draft");
-  listDrafts();
   return true;
 }
 
-/** The item as its draft has it. A history from before the draft would undo another tab's work. */
-export function withDraft(recording) {
-  const edits = readDraft(recording.id) ?? { ...recording.edits, thresholds: {}, corrections: {} };
-  return { ...recording, edits, kept: edits, past: [], future: [], gesture: null };
+async function draftOfEdits(recording, old, signal) {
+  const plain = { ...recording, edits: plainEdits(recording) };
+  const mine = await withCuts({ ...recording, edits: { ...plain.edits, ...old } }, signal);
+  return { ...draftOf(mine), bases: [digestOf(versionOf(plain))] };
 }
 
-function keepItem(recording) {
-  const { id, origin, edits, kept, refused } = recording;
-  const changed = isUnsaved(recording) || (isEdited(recording) && edits.model !== kept.model);
-  if (origin.kind !== "item" || !changed || refused === edits) return;
-  const written = writeDraft(id, isEdited(recording) ? edits : null);
-  updateRecording(id, () => (written ? { kept: edits } : { refused: edits }));
-}
-
-export function followDrafts() {
-  listDrafts();
-  watch(({ recordings }) => [recordings], (recordings) => Object.values(recordings).forEach(keepItem));
-  // Another tab has corrected something. Taking that over means that neither overwrites the other.
-  addEventListener("storage", ({ key }) => {
-    listDrafts();
-    const id = key?.slice(PREFIX.length);
-    if (state.recordings[id]?.origin.kind === "item") updateRecording(id, withDraft);
-  });
+/** Earmark 0.2 had one key for each recording. It held an item's edits, or the changes to an archived recording. */
+export async function upgradeDraft(recording, signal) {
+  const key = PREFIX + recording.id;
+  const old = readDraft(key);
+  if (!old || old.version?.segments) return;
+  const draft = recording.origin.kind === "item" ? await draftOfEdits(recording, old, signal) : draftOfChanges(recording, old);
+  writeDraft({ ...draft, key });
 }

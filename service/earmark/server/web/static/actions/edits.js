@@ -1,7 +1,9 @@
 // What the user does to the recording on show. All of it takes effect at once.
 
 import { placement, replaced } from "../state/corrections.js";
-import { correctionsOf, edited, laneOf, stepped, thresholdKey } from "../state/recording.js";
+import {
+  correctionsOf, edited, isStored, labelsOf, laneOf, plainEdits, spellingOf, stepped, withModel, withoutPreview, withThreshold,
+} from "../state/recording.js";
 import { same } from "../state/spans.js";
 import { shownRecording, state, update, updateRecording } from "../state/store.js";
 
@@ -9,7 +11,11 @@ import { shownRecording, state, update, updateRecording } from "../state/store.j
 export const stay = () => update({ wanted: null });
 
 function edit(change) {
-  updateRecording(state.shown.id, (recording) => ({ cutProblem: null, ...change(recording) }));
+  updateRecording(state.shown.id, (recording) => {
+    // The next edit may be one that the server takes.
+    const retried = recording.saveProblem?.lasting && { saveProblem: null, refusals: 0 };
+    return { cutProblem: null, ...retried, ...change(recording) };
+  });
   stay();
 }
 
@@ -25,8 +31,20 @@ export const select = (selected) => updateRecording(state.shown.id, () => ({ sel
 export const undo = () => edit((recording) => stepped(recording, "past", "future"));
 export const redo = () => edit((recording) => stepped(recording, "future", "past"));
 export const remove = (segment) => correct(segment.label, [segment], []);
-export const revert = () => edit((recording) => edited(recording, { thresholds: {}, corrections: {} }));
-export const chooseModel = (model) => edit((recording) => ({ ...edited(recording, { model }), selected: null }));
+export const chooseModel = (model) => edit((recording) => ({ ...edited(recording, withModel(recording, model)), selected: null }));
+export const keepPreview = () => edit((recording) => edited(recording, { settled: null }));
+export const discardPreview = () => edit((recording) => edited(recording, withoutPreview(recording.edits)));
+export const confirmAsItIs = () => edit((recording) => edited(recording, { confirmed: true }));
+
+export const revert = () => edit((recording) =>
+  edited(recording, { ...plainEdits(recording), ...!isStored(recording) && { model: recording.edits.model } }));
+
+/** Adds an empty lane. */
+export function addLabel(typed) {
+  const label = spellingOf(typed, labelsOf(shownRecording()));
+  if (!label || labelsOf(shownRecording()).includes(label)) return;
+  edit((recording) => edited(recording, { labels: [...recording.edits.labels, label] }));
+}
 
 /** Puts a segment in place of `old`, if any. It swallows those that it overlaps. */
 export function place(label, { start, end }, old = null) {
@@ -37,9 +55,5 @@ export function place(label, { start, end }, old = null) {
   correct(label, old ? [old, ...placed.swallowed] : placed.swallowed, [placed.segment]);
 }
 
-export function setThreshold(label, threshold, gesture) {
-  edit((recording) => {
-    const thresholds = { ...recording.edits.thresholds, [thresholdKey(recording, label)]: threshold };
-    return edited(recording, { thresholds }, gesture);
-  });
-}
+export const setThreshold = (label, threshold, gesture) =>
+  edit((recording) => edited(recording, withThreshold(recording, label, threshold), gesture));

@@ -2,10 +2,12 @@
 
 import { call, listModels, withQuery } from "../api.js";
 import { fileId } from "../state/address.js";
+import { isLabelFileOf } from "../state/labelfiles.js";
 import { isEdited, newRecording } from "../state/recording.js";
-import { state, update } from "../state/store.js";
+import { shownRecording, state, update } from "../state/store.js";
 import { visit } from "./address.js";
 import { submitBatch } from "./batches.js";
+import { openLabelFile } from "./labelfiles.js";
 import { discard, receive } from "./recordings.js";
 import { run, showError } from "./tasks.js";
 import { transfer } from "./transfers.js";
@@ -16,7 +18,7 @@ const NOT_SOUND = /^(image\/|text\/(?!vnd\.)|application\/(pdf|json|xml|.*zip)$|
 let count = Date.now();
 
 /** `replaced` is the id of another analysis of the file. It gives way unless it holds any work. */
-function analyse({ file, name }, track = null, replaced = null) {
+function analyse({ file, name, labelFile }, track = null, replaced = null) {
   if (!file.size) {
     showError("open", `${name} is empty (0 bytes). Check that it was saved or copied completely.`);
     return;
@@ -29,6 +31,7 @@ function analyse({ file, name }, track = null, replaced = null) {
     const path = withQuery("v1/detect", { name, track, scores: true, peaks: true });
     const analysis = await call("POST", path, { ...options, body: file });
     receive({ ...newRecording(id, { kind: "file" }, analysis, models), copy: { file, analysis } });
+    if (labelFile) openLabelFile(id, labelFile);
     const old = state.recordings[replaced];
     if (old?.origin.kind === "file" && !isEdited(old) && replaced !== state.address.recording) discard(replaced);
   }, ({ message }) => showError("open", message.startsWith(file.name) ? message : `${name}: ${message}`));
@@ -40,13 +43,20 @@ export const listenToTrack = ({ id, copy, analysis }, track) => analyse({ file: 
 /** Each entry has a `file`, and a `name` that starts with its folder if it came in one. */
 function take(entries) {
   update({ errors: {} });
+  const shown = shownRecording();
+  if (shown && entries.length === 1 && isLabelFileOf(entries[0].name, shown.analysis.audio.name)) {
+    openLabelFile(shown.id, entries[0].file);
+    return;
+  }
   if (state.address.view !== "analyse") visit({ view: "analyse", recording: null, segment: null });
   const inFolder = ({ name }) => name.includes("/");
   const isClutter = ({ file, name }) => /\/\./.test(name) || NOT_SOUND.test(file.type);
   const wanted = entries.filter((entry) => !(inFolder(entry) && isClutter(entry)));
   if (wanted.some(inFolder)) wanted.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+  const [sound, labels] = wanted.length === 2 && isLabelFileOf(wanted[0].name, wanted[1].name) ? wanted.toReversed() : wanted;
   if (!wanted.length) showError("open", "That folder holds no recordings. Choose one with audio or video files.");
   else if (wanted.length === 1) analyse(wanted[0]);
+  else if (wanted.length === 2 && isLabelFileOf(labels.name, sound.name)) analyse({ ...sound, labelFile: labels.file });
   else submitBatch(wanted);
 }
 

@@ -5,10 +5,10 @@ import { parseAddress, partsOf } from "../state/address.js";
 import { selectedOf } from "../state/recording.js";
 import { shownRecording, state, update, updatePart, watch } from "../state/store.js";
 import { isPlainClick, navigate, visit } from "./address.js";
-import { loadArchived } from "./archive.js";
-import { loadItem } from "./batches.js";
+import { refresh } from "./autosave.js";
 import { pause } from "./playback.js";
 import { hide, show } from "./recordings.js";
+import { openStored } from "./stored.js";
 import { cancel, run, showError, sleep } from "./tasks.js";
 
 // Browsers refuse a page that changes its address at every repeat of a key.
@@ -16,11 +16,13 @@ const SETTLE_MS = 200;
 const FILE_CLOSED = "That file is not open in this tab, and the server does not keep it. Choose it again.";
 
 function openRecording(id, { returning }) {
-  const [{ kind, key, batch, index }, { segment }] = [partsOf(id), state.address];
+  const [{ kind }, { segment }] = [partsOf(id), state.address];
   run("open", async (signal) => {
-    if (!state.recordings[id]) {
+    if (state.recordings[id]) refresh(id);
+    else {
       if (kind === "file") throw new RequestError(FILE_CLOSED, 404);
-      updatePart("recordings", { [id]: await (kind === "item" ? loadItem(batch, index, signal) : loadArchived(key, signal)) });
+      const recording = await openStored(id, signal);
+      if (!state.recordings[id]) updatePart("recordings", { [id]: recording });
     }
     show(id, segment, returning);
   }, ({ message, status }) => {

@@ -1,18 +1,18 @@
 // Showing and closing recordings. Each has a tab, and only the user closes one that holds any work.
 
 import { showing } from "../state/address.js";
-import { isUnsaved, spareTabs } from "../state/recording.js";
+import { isStored, isUnsaved, spareTabs } from "../state/recording.js";
 import { same } from "../state/spans.js";
 import { state, update, updatePart, updateRecording, without } from "../state/store.js";
 import { navigate, visit } from "./address.js";
 import { clearStoppedMicrophone } from "./microphone.js";
 import { pause, seek } from "./playback.js";
-import { clearErrors } from "./tasks.js";
+import { cancel, clearErrors } from "./tasks.js";
 
 export function hide() {
   if (!state.shown) return;
   pause();
-  clearErrors("play", "download");
+  clearErrors("play", "download", "labels", "restore");
   updateRecording(state.shown.id, () => ({ playhead: state.playhead }));
   update({ shown: null });
 }
@@ -29,7 +29,7 @@ export function show(id, segment, returning) {
     update({ playhead: state.recordings[id].playhead });
   }
   update({ recordings: spareTabs(state.recordings, id).reduce(without, state.recordings), shown: { id, segment: target } });
-  updateRecording(id, () => ({ waiting: false, selected: target ?? selected }));
+  updateRecording(id, () => ({ waiting: false, unseen: false, selected: target ?? selected }));
   if (target) seek(target.start);
 }
 
@@ -41,6 +41,7 @@ export function receive(recording) {
 }
 
 export function discard(id) {
+  cancel(`save ${id}`);
   if (id === state.shown?.id) hide();
   if (id === state.address.recording) navigate({ recording: null, segment: null }, { replace: true });
   update({ recordings: without(state.recordings, id) });
@@ -49,7 +50,8 @@ export function discard(id) {
 /** A recording from a list gives way to that list, and a file to the file before it. */
 export function close(id) {
   const recording = state.recordings[id];
-  const question = `Your corrections to ${recording.analysis.audio.name} are not saved. Close it all the same?`;
+  const fate = isStored(recording) ? " yet, and this browser will keep them" : ", and closing discards them";
+  const question = `Your corrections to ${recording.analysis.audio.name} are not saved${fate}. Close it all the same?`;
   if (isUnsaved(recording) && !confirm(question)) return;
   if (id === state.address.recording) {
     const isFile = ({ origin }) => origin.kind === "file";

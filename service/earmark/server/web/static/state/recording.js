@@ -5,10 +5,18 @@ import { sorted } from "./spans.js";
 
 const NOTHING = [];
 const MOST_SPARE_TABS = 8;
+export const LONGEST_LABEL = 64;
+
+/**
+ * The edits of a recording that nobody has touched. `labels` are those that the user brought.
+ * During a preview, `settled` holds the model and the thresholds that count.
+ */
+export const plainEdits = ({ analysis }) =>
+  ({ model: analysis.results[0].model, thresholds: {}, corrections: {}, labels: NOTHING, confirmed: false, settled: null });
 
 /** `origin.kind` is "file" for an upload, "item" for a batch's item, or "archive". */
 export function newRecording(id, origin, analysis, models) {
-  const edits = { model: analysis.results[0].model, thresholds: {}, corrections: {} };
+  const edits = plainEdits({ analysis });
   const { start, duration } = analysis.audio;
   return {
     id,
@@ -25,14 +33,14 @@ export function newRecording(id, origin, analysis, models) {
     future: [],
     /** Edits with the same gesture, such as one drag of a slider, are one step of the history. */
     gesture: null,
-    /** The edits that are safe: downloaded, or kept by the browser or the archive. */
+    /** The edits that are safe: downloaded, or saved on the server. */
     kept: edits,
     selected: null,
     /** Where the playhead stood when the recording was last on show. */
     playhead: start,
     /** The user's own file, with what its analysis said of it. */
     copy: null,
-    output: { frameRate: "", timecode: "", cut: "keep", label: null, sparesSpeech: true, warnings: [] },
+    output: { frameRate: "", timecode: "", cut: "keep", label: null, cutFormat: "", sparesSpeech: true, warnings: [] },
   };
 }
 
@@ -43,10 +51,23 @@ export function byLabel(segments) {
 }
 
 export const resultOf = ({ analysis, edits }) => analysis.results.find(({ model }) => model === edits.model);
-export const labelsOf = (recording) => Object.keys(resultOf(recording).totals);
-export const correctionsOf = ({ edits }, label) => edits.corrections[label] ?? NONE;
+export const labelsOf = (recording) => [...new Set([...Object.keys(resultOf(recording).totals), ...recording.edits.labels])];
+export const correctionsOf = ({ edits }, label) => (Object.hasOwn(edits.corrections, label) ? edits.corrections[label] : NONE);
 export const thresholdKey = ({ edits }, label) => `${edits.model}/${label}`;
-export const isEdited = ({ edits }) => Object.keys({ ...edits.thresholds, ...edits.corrections }).length > 0;
+export const isStored = ({ origin }) => origin.kind !== "file";
+export const withoutPreview = (edits) => (edits.settled ? { ...edits, ...edits.settled, settled: null } : edits);
+
+export function isEdited(recording) {
+  const { model, thresholds, corrections, confirmed } = withoutPreview(recording.edits);
+  return confirmed || Object.keys({ ...thresholds, ...corrections }).length > 0
+    || (isStored(recording) && model !== plainEdits(recording).model);
+}
+
+/** A known label in any letter case, or else a new one. */
+export function spellingOf(typed, known) {
+  const name = typed.trim().replace(/\s+/g, " ");
+  return known.find((label) => label.toLowerCase() === name.toLowerCase()) ?? name;
+}
 
 const ownThreshold = ({ rules, edits }, label) => rules[edits.model]?.[label]?.threshold;
 
@@ -85,18 +106,51 @@ export const segmentsOf = (recording) => sorted(labelsOf(recording).flatMap((lab
 
 export function selectedOf(recording) {
   const { label, start } = recording.selected ?? {};
-  return (label && laneOf(recording, label).find((segment) => segment.start === start)) ?? null;
+  return (label && labelsOf(recording).includes(label) && laneOf(recording, label).find((segment) => segment.start === start)) || null;
 }
 
-export function isUnsaved({ origin, edits, kept }) {
-  if (origin.kind === "file" && !isEdited({ edits })) return false;
-  return edits.corrections !== kept.corrections || edits.thresholds !== kept.thresholds;
+export function isUnsaved(recording) {
+  if (!isStored(recording) && !isEdited(recording)) return false;
+  if (recording.conflict || recording.stored?.sent.length) return true;
+  const [now, kept] = [withoutPreview(recording.edits), withoutPreview(recording.kept)];
+  return ["model", "thresholds", "corrections", "confirmed"].some((part) => now[part] !== kept[part]);
+}
+
+/** In a few words, whether the corrections are safe. Null if there are none. */
+export function safetyOf(recording) {
+  if (!isStored(recording)) return isEdited(recording) ? `Corrections ${isUnsaved(recording) ? "not " : ""}downloaded` : null;
+  if (isUnsaved(recording)) return recording.saveProblem || recording.conflict ? "Not saved" : "Saving…";
+  const { edits } = recording;
+  if (edits.settled) return "Preview, not saved";
+  if (isEdited({ ...recording, edits: { ...edits, confirmed: false } })) return "Corrections saved";
+  return edits.confirmed ? "Saved as right" : null;
+}
+
+/** The edits with another model or other thresholds. For a stored recording, that is only a preview. */
+function previewed(recording, changes) {
+  const edits = { ...recording.edits, ...changes };
+  if (!isStored(recording)) return edits;
+  const { model, thresholds } = withoutPreview(recording.edits);
+  const [before, after] = [{ ...recording, edits: { ...edits, model, thresholds } }, { ...recording, edits }];
+  const isBack = edits.model === model && labelsOf(after).every((label) => thresholdOf(before, label) === thresholdOf(after, label));
+  return isBack ? { ...edits, thresholds, settled: null } : { ...edits, settled: { model, thresholds } };
+}
+
+export const withThreshold = (recording, label, threshold) =>
+  previewed(recording, { thresholds: { ...recording.edits.thresholds, [thresholdKey(recording, label)]: threshold } });
+
+/** An item's model is a choice that its ZIP follows. In the archive it would rewrite the segments, so it is previewed. */
+export function withModel(recording, model) {
+  const { edits, origin } = recording;
+  if (origin.archived) return previewed(recording, { model });
+  return { ...edits, model, ...edits.settled && { thresholds: edits.settled.thresholds, settled: null } };
 }
 
 /** The ids of the oldest tabs, where there are too many that hold nothing but what the server has. */
 export function spareTabs(recordings, shownId) {
   const isSpare = (recording) => recording.id !== shownId && recording.origin.kind !== "file"
-    && (!recording.copy || recording.copy.uploaded) && !recording.past.length && !recording.future.length && !isUnsaved(recording);
+    && (!recording.copy || recording.copy.uploaded) && !recording.past.length && !recording.future.length && !isUnsaved(recording)
+    && !recording.stranded?.length;
   return Object.values(recordings).filter(isSpare).slice(0, -MOST_SPARE_TABS).map(({ id }) => id);
 }
 

@@ -33,8 +33,8 @@ export let state = {
   batches: noBatches(),
   /** The files of the batches that this tab sent, to play their items from. */
   batchFiles: {},
-  /** The ids of the recordings whose corrections this browser keeps. */
-  drafts: [],
+  /** The archive's corrections whose sound is gone. */
+  detached: { pages: 1, revisions: [] },
   archive: noArchive(),
   microphone: null,
 };

@@ -20,14 +20,14 @@ function collapse(event) {
   visit({ batch: null, recording: null, segment: null });
 }
 
-function itemRow(batch, { index, name, state: progress, error, waiting }) {
+function itemRow(batch, { index, name, state: progress, error, waiting, corrected }) {
   const id = itemId(batch.id, index);
   return html`
     <li key=${index} aria-current=${id === state.shown?.id}>
       <span class="name">
         ${progress === "done" ? html`<a class="opens" href=${linkTo(showing(id))}>${name}</a>` : name}
       </span>
-      ${state.drafts.includes(id) && html`<span class="badge">corrected</span>`}
+      ${corrected && html`<span class="badge">corrected</span>`}
       <span class=${error ? "failed" : "muted"}>
         ${error ? `failed: ${inPlainWords(error)}` : waiting ? `waiting: ${inPlainWords(waiting)}` : progress}
       </span>
@@ -98,5 +98,5 @@ function card(batches, zipFormat) {
 }
 
 export function showBatches() {
-  show("batch-card", ({ batches, choices, drafts, shown }) => [batches, choices.zipFormat, drafts, shown], card);
+  show("batch-card", ({ batches, choices, shown }) => [batches, choices.zipFormat, shown], card);
 }

@@ -3,15 +3,22 @@
 import {
   changeOutput, downloadCut, downloadSegmentAudio, downloadSegments, hasSegmentAudio, TIMECODED,
 } from "../actions/downloads.js";
+import { openLabelFile } from "../actions/labelfiles.js";
 import { clock } from "../state/amounts.js";
+import { WHOLE_FORMATS } from "../state/labelfiles.js";
 import { cutWarnings } from "../state/messages.js";
-import { labelsOf, selectedOf } from "../state/recording.js";
+import { isStored, isUnsaved, labelsOf, selectedOf } from "../state/recording.js";
 import { shownRecording } from "../state/store.js";
-import { byId, choose, html, show } from "./dom.js";
+import { byId, choose, html, onFiles, show } from "./dom.js";
 import { formatOptions } from "./formats.js";
 
 const FRAME_RATES = [23.976, 24, 25, 29.97, 30, 48, 50, 59.94, 60];
 const CUTS = { keep: "Keep only the", remove: "Remove the", split_at: "Split at the" };
+const CUT_FORMATS = {
+  Audio: { "": "as the source", wav: "WAV", flac: "FLAC", mp3: "MP3", m4a: "M4A", opus: "Opus" },
+  Video: { mp4: "MP4 video", mkv: "MKV video", mov: "MOV video" },
+  Timeline: { otio: "OpenTimelineIO", fcp7xml: "Premiere Pro (XML)" },
+};
 
 const changed = (name) => ({ target }) =>
   changeOutput({ [name]: target.type === "checkbox" ? target.checked : target.value });
@@ -37,18 +44,36 @@ const segmentsRow = (recording, format) => html`
     <select id="format" aria-label="Format to download" value=${format} onChange=${choose("format")}>${formatOptions()}</select>
     ${TIMECODED.includes(format) && timecodeFields(recording)}
     <button id="download" onClick=${downloadSegments}>Download</button>
+    <button id="open-labels" class="quiet" onClick=${() => byId("label-file").click()}>Open a label file</button>
+    <input id="label-file" type="file" hidden onChange=${onFiles(([file]) => openLabelFile(recording.id, file))} />
+    ${!isStored(recording) && isUnsaved(recording) && !WHOLE_FORMATS.includes(format) && html`
+      <p id="lossy" class="muted small">Your corrections cannot be opened again from this format. To keep them, download JSON too.</p>`}
   </div>`;
 
+function cutFormats({ analysis: { audio }, output }) {
+  // A broadcast WAV has a frame rate too.
+  const isVideo = audio.frame_rate && !audio.time_reference;
+  return html`
+    <select id="cut-format" aria-label="Format of the cut" value=${output.cutFormat} onChange=${changed("cutFormat")}>
+      ${Object.entries(CUT_FORMATS).filter(([group]) => isVideo || group !== "Video").map(([group, formats]) => html`
+        <optgroup label=${group}>
+          ${Object.entries(formats).map(([format, title]) => html`<option value=${format}>${format ? title : `Audio ${title}`}</option>`)}
+        </optgroup>`)}
+    </select>`;
+}
+
 function audioRow(recording) {
-  const { output: { cut, sparesSpeech }, copy } = recording;
+  const { output: { cut, cutFormat, sparesSpeech }, copy, origin, edits } = recording;
+  // The server cuts by what is saved.
+  const awaitsPreview = !copy && Boolean(edits.settled);
   const [labels, selected] = [labelsOf(recording), selectedOf(recording)];
   const label = labels.includes(recording.output.label) ? recording.output.label : labels[0];
   const maySpare = cut === "remove" && label !== "speech" && labels.includes("speech");
-  const query = { [cut]: label, unless: maySpare && sparesSpeech ? "speech" : null };
+  const query = { [cut]: label, unless: maySpare && sparesSpeech ? "speech" : null, format: cutFormat };
   return html`
-    <h3>Audio</h3>
+    <h3>Cut</h3>
     <div class="row spread">
-      ${copy ? html`
+      ${copy || origin.source ? html`
         <div class="row">
           <select id="cut" aria-label="How to cut" value=${cut} onChange=${changed("cut")}>
             ${Object.entries(CUTS).map(([value, text]) => html`<option value=${value}>${text}</option>`)}
@@ -58,7 +83,9 @@ function audioRow(recording) {
           </select>
           ${maySpare && html`
             <label><input id="spare" type="checkbox" checked=${sparesSpeech} onChange=${changed("sparesSpeech")} /> except where someone speaks</label>`}
-          <button id="download-cut" onClick=${() => downloadCut(query)}>Download audio</button>
+          ${cutFormats(recording)}
+          <button id="download-cut" disabled=${awaitsPreview} title=${awaitsPreview ? "Keep or discard the preview first." : null}
+            onClick=${() => downloadCut(query)}>Download the cut</button>
         </div>` : html`
         <p class="muted">To keep or remove a label, ${" "}
           <button class="quiet" onClick=${() => byId("copy").click()}>choose your copy of the file</button>.

@@ -6,7 +6,8 @@ import { shifted } from "../state/corrections.js";
 import { state } from "../state/store.js";
 
 export const EDGE_PX = 7;
-const MOUSE = { edge: EDGE_PX + 2, slop: 4 };
+// A press that moves less than `slop` is a click that slipped.
+const MOUSE = { edge: EDGE_PX + 2, slop: 10 };
 const FINGER = { edge: 20, slop: 12 };
 
 /**
@@ -61,6 +62,8 @@ export function bindGestures(track, label, viewport, onDraft) {
       track.onpointermove = track.onpointerup = track.onpointercancel = null;
       document.removeEventListener("keydown", onKey);
       onDraft(null);
+      // The segment's node may be replaced, and the keys would lose the focus with it.
+      track.closest(".timeline")?.focus({ preventScroll: true });
     };
     const onKey = ({ key }) => key === "Escape" && finish();
     document.addEventListener("keydown", onKey);

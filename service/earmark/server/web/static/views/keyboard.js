@@ -61,23 +61,29 @@ const COMMANDS = { z: ({ shiftKey }) => (shiftKey ? redo : undo)(), y: redo };
 /** Whether the focused control needs this key. */
 function isTaken(target, key) {
   if (target.closest("dialog, select, form, input[type=text]")) return true;
-  if (key === " ") return target.matches("button:not(.segment), summary, input:not([type=range])") || !(target === document.body || target.closest("#result"));
-  if (key === "home" || key === "end") return target.matches("input") || !target.closest("#result");
+  if (key === " ") return target.matches("button:not(.segment), summary, input:not([type=range])");
+  if (key === "home" || key === "end") return target.matches("input");
   if (key === "enter") return target.matches("button:not(.segment), a, summary");
   return key.startsWith("arrow") && target.matches("input:not([type=checkbox])");
+}
+
+/** Keys are for a recording that has the focus, and whose lanes the user can see. Space needs only its card. */
+function isForRecording(target, key) {
+  const { top, bottom } = byId(key === " " ? "result" : "lanes").getBoundingClientRect();
+  return state.shown && target.closest("#result") && bottom > 0 && top < innerHeight && !isTaken(target, key);
 }
 
 export function bindKeyboard() {
   document.addEventListener("keydown", (event) => {
     const key = event.key?.toLowerCase();
     const action = (event.ctrlKey || event.metaKey ? COMMANDS : KEYS)[key];
-    if (!state.shown || !action || event.altKey || isTaken(event.target, key)) return;
+    if (!action || event.altKey || !isForRecording(event.target, key)) return;
     event.preventDefault();
     action(event);
   });
   // Firefox presses a button when Space comes up again.
   document.addEventListener("keyup", (event) => {
-    if (state.shown && event.key === " " && !isTaken(event.target, " ")) event.preventDefault();
+    if (event.key === " " && isForRecording(event.target, " ")) event.preventDefault();
   });
   // A control that has the focus needs Space. One that was clicked gives the focus back, so that Space plays.
   byId("result").addEventListener("click", ({ target, detail }) => {

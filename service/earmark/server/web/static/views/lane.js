@@ -90,7 +90,7 @@ export class Lane {
   #drawCurve({ start, pxPerS, width, x }, scores, threshold) {
     const context = freshContext(this.#curve);
     const values = scores?.values[this.label];
-    if (!values) return;
+    if (!Array.isArray(values)) return;
     const y = (score) => 3 + (1 - score) * (this.#curve.clientHeight - 6);
     const first = Math.max(0, Math.floor((start - scores.start) / scores.hop) - 1);
     const perPixel = Math.max(1, Math.floor(1 / (pxPerS * scores.hop)));

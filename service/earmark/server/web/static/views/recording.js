@@ -1,9 +1,8 @@
 // The open recording's card, apart from its timeline: tabs, heading, notices and tools.
 
 import { linkTo } from "../actions/address.js";
-import { dismissMerge, retrySaving } from "../actions/autosave.js";
 import { acceptDoubtedCopy, attachCopy } from "../actions/copy.js";
-import { redo, remove, revert, undo } from "../actions/edits.js";
+import { addLabel, redo, remove, undo } from "../actions/edits.js";
 import { listenToTrack } from "../actions/files.js";
 import { canPlay, isPlaying, toggle } from "../actions/playback.js";
 import { close } from "../actions/recordings.js";
@@ -11,13 +10,12 @@ import { retryCuts } from "../actions/thresholds.js";
 import { showing } from "../state/address.js";
 import { clock, timeTaken } from "../state/amounts.js";
 import { inPlainWords } from "../state/messages.js";
-import { isEdited, isUnsaved, missingCuts, selectedOf } from "../state/recording.js";
+import { isUnsaved, LONGEST_LABEL, missingCuts, selectedOf } from "../state/recording.js";
 import { shownRecording, watch } from "../state/store.js";
 import { heardTrack, nameWithTrack, trackChoices } from "../state/tracks.js";
 import { byId, choose, html, onFiles, show } from "./dom.js";
+import { previewNotice, safety, savingNotices } from "./saving.js";
 import { zoomBy } from "./timeline.js";
-
-const SAFE = { file: "Corrections downloaded", item: "Corrections kept in this browser", archive: "Corrections saved" };
 
 function tabs(recordings, shown) {
   const all = Object.values(recordings);
@@ -25,17 +23,10 @@ function tabs(recordings, shown) {
     <span key=${recording.id} class="tab" aria-current=${recording.id === shown?.id}>
       <a href=${linkTo(showing(recording.id))} title=${nameWithTrack(recording.analysis)}>${nameWithTrack(recording.analysis)}</a>
       ${recording.waiting && html`<span class="badge">ready</span>`}
-      ${isUnsaved(recording) && html`<span class="badge">not saved</span>`}
+      ${(isUnsaved(recording) || recording.stranded?.length > 0) && html`<span class="badge">not saved</span>`}
       <button class="icon" aria-label="Close ${recording.analysis.audio.name}" onClick=${() => close(recording.id)}>×</button>
     </span>`;
   return all.some(({ id }) => id !== shown?.id) && all.map(tab);
-}
-
-function safety(recording) {
-  const { kind } = recording.origin;
-  if (isUnsaved(recording) && recording.saveProblem) return "Not saved";
-  if (isUnsaved(recording)) return kind === "archive" ? "Saving…" : "Corrections not downloaded";
-  return isEdited(recording) && SAFE[kind];
 }
 
 function heading(recording) {
@@ -50,9 +41,7 @@ function heading(recording) {
         <h2 id="title">${nameWithTrack(recording.analysis)}</h2>
         <p class="row muted facts">
           <span id="facts">${facts.join(" · ")}</span>
-          <span id="safety" class="badge" role="status">${safety(recording)}</span>
-          ${isEdited(recording) && html`
-            <button id="revert" class="quiet small" title="Back to what the model found" onClick=${revert}>Revert</button>`}
+          ${safety(recording)}
         </p>
       </div>
       <button id="close" class="icon" aria-label="Close this recording" title="Close" onClick=${() => close(recording.id)}>×</button>
@@ -70,14 +59,6 @@ function copyNotice({ id, doubted, analysis }) {
       ${reason && html`<button onClick=${() => acceptDoubtedCopy(id)}>Use it anyway</button>`}
     </div>`;
 }
-
-const saveNotice = ({ id, saveProblem: { message, lasting } }) => html`
-  <div id="save-problem" class="notice error row" role="alert">
-    <span class="name grows">
-      Your corrections are not saved yet, and this browser keeps them. ${message} ${!lasting && "Saving goes on by itself."}
-    </span>
-    ${lasting && html`<button onClick=${() => retrySaving(id)}>Try again</button>`}
-  </div>`;
 
 function trackNotice(recording, tracks) {
   const [choices, heard] = [trackChoices(tracks), heardTrack(tracks)];
@@ -106,15 +87,7 @@ function warningNotices(recording) {
 const notices = (recording) => html`
   ${warningNotices(recording)}
   ${(!canPlay(recording) || recording.doubted) && copyNotice(recording)}
-  ${recording.saveProblem && isUnsaved(recording) && saveNotice(recording)}
-  ${recording.merged && html`
-    <div id="merged" class="notice row" role="status">
-      <span class="grows">
-        Someone else changed the ${new Intl.ListFormat("en").format(recording.merged)} of this recording meanwhile.
-        Their changes and yours are both kept.
-      </span>
-      <button onClick=${() => dismissMerge(recording.id)}>Dismiss</button>
-    </div>`}
+  ${savingNotices(recording)}
   ${recording.cutProblem && missingCuts(recording).length > 0 && html`
     <div id="cut-problem" class="notice error row" role="alert">
       <span class="name grows">The segments do not follow the new threshold yet. ${recording.cutProblem}</span>
@@ -146,7 +119,23 @@ function tools(recording, choices, { status }) {
     </div>`;
 }
 
+function labelForm() {
+  const submit = (event) => {
+    event.preventDefault();
+    addLabel(event.target.elements.label.value);
+    event.target.reset();
+    byId("timeline").focus({ preventScroll: true });
+  };
+  return html`
+    <form class="row small" onSubmit=${submit}>
+      <input id="new-label" name="label" type="text" aria-label="New label" placeholder="New label, such as cough"
+        required pattern="(?!\\s*\\*\\s*$).*\\S.*" maxlength=${LONGEST_LABEL} />
+      <button id="add-label">Add a lane</button>
+    </form>`;
+}
+
 export function showRecording() {
+  show("result-foot", () => [shownRecording()], (recording) => recording && html`${previewNotice(recording)}${labelForm()}`);
   byId("copy").onchange = onFiles(([file]) => attachCopy(file));
   show("tabs", ({ recordings, shown, address }) => [recordings, shown, address.search], tabs);
   watch(({ shown }) => [shown], () => {

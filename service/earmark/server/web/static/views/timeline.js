@@ -72,7 +72,7 @@ export function showTimeline() {
     if (places.get(range)?.zoom > 1) viewport.restore(places.get(range));
     byId("no-peaks").hidden = Boolean(peaks);
   });
-  watch(() => [viewport, shownRecording()?.edits.model], () => {
+  watch(() => [viewport, shownRecording() && labelsOf(shownRecording()).join("\n")], () => {
     const labels = viewport ? labelsOf(shownRecording()) : [];
     lanes = labels.map((label, index) => new Lane(label, index, viewport, redraw));
     byId("lanes").replaceChildren(...lanes.map((lane) => lane.node));
