@@ -1,4 +1,4 @@
-// The archive: searching it, and loading its recordings.
+// Searching the archive.
 
 import { call, NO_KEY, withQuery } from "../api.js";
 import { LISTS, parametersOf, problemWith } from "../state/search.js";

@@ -3,11 +3,11 @@
 import { call, recordingPath } from "../api.js";
 import { archiveId, partsOf } from "../state/address.js";
 import { examplesIn, marksOf, MOST_EXAMPLES, problemWithStretch, textOf, textsIn } from "../state/examples.js";
-import { isUnsaved } from "../state/recording.js";
 import { NO_SEARCH } from "../state/search.js";
 import { shownRecording, state, updatePart, updateRecording, watch } from "../state/store.js";
 import { visit } from "./address.js";
-import { changeSearch, loadArchived, refreshArchive } from "./archive.js";
+import { changeSearch, refreshArchive } from "./archive.js";
+import { refresh } from "./autosave.js";
 import { clearErrors, run, showError } from "./tasks.js";
 
 // The browser's history outlasts a reload, and its old addresses must not lead to new files.
@@ -61,10 +61,7 @@ export function saveAsLabel(label, airings) {
   run("similar", async (signal) => {
     for (const [id, own] of marks) {
       await call("POST", `${recordingPath(id)}/marks`, { json: { label, ...own }, signal });
-      // A tab with unsaved corrections takes the marks in when it next saves.
-      const isIdle = () => state.recordings[archiveId(id)] && !isUnsaved(state.recordings[archiveId(id)]);
-      const fresh = isIdle() && await loadArchived(id, signal);
-      if (fresh && isIdle()) updatePart("recordings", { [fresh.id]: fresh });
+      refresh(archiveId(id));
     }
     const stretches = [...marks.values()].reduce((sum, { present }) => sum + present.length, 0);
     updatePart("archive", { saved: { label, stretches }, labels: [] });

@@ -36,7 +36,7 @@ export function inPlainWords({ code, detail }, path = "") {
 }
 
 const CUT_WARNINGS = {
-  video_left_out: "The download has the video’s sound, but not its picture.",
+  video_left_out: "The download has the video’s sound, but not its picture. Choose a video format to keep that.",
   tracks_left_out: "The download lacks some of the file’s other audio tracks.",
   tracks_mixed: "The download’s format holds one audio track, so it has the mix of all.",
   other_format: "Earmark cannot write the file’s own format, so the download is in another.",

@@ -45,7 +45,9 @@ export function editsFor(recording, { model, segments, confirmed = false, labels
 /** A new recording as the server has it: with the `etag` and, if it is corrected, the `result`. */
 export function asStored(plain, etag, result, draftKey) {
   const shown = result ? editsFor(plain, { ...result, labels: Object.keys(result.totals) }) : plain.edits;
-  const edits = { ...shown, confirmed: Boolean(result) && versionOf({ ...plain, edits: shown }).own };
+  // Marking where a new label is absent also makes a recording corrected, but vouches for nothing else.
+  const confirmed = Boolean(result) && !shown.labels.length && versionOf({ ...plain, edits: shown }).own;
+  const edits = { ...shown, confirmed };
   return {
     ...plain,
     edits,
