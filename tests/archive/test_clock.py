@@ -4,17 +4,19 @@ import queue
 import threading
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from earmark import Archive
+from earmark import Archive, detect
 from earmark.archive.index import watch
 from earmark.errors import InvalidOptionError, StoreError
 from earmark.sources.listing import Listing
 from support.archives import samples, sound, write
 from support.cuts import written
-from support.media import LABELS, RATE, bext, tone, wav, with_chunks
+from support.media import LABELS, RATE, bext, programme, tone, wav, with_chunks
 
 
 @pytest.fixture
@@ -98,6 +100,24 @@ def test_dead_air_is_searched_at_the_level_that_was_set_and_outlasts_corrections
     assert +archive.index(path, threshold="silence:-40").counts == {"unchanged": 1}
     assert archive.search()[0].totals["silence"] == pytest.approx(4, abs=0.2)
     assert archive.get(path, label="silence").segments == louder.segments
+
+
+@pytest.mark.slow
+def test_files_that_follow_one_another_give_the_segments_of_the_unbroken_sound(archive, tmp_path):
+    whole, cuts = np.tile(programme(), 4), [0, 7, 11, 19, 24, 31, 36, 43, 48, 57, 70, 80]
+    for first, end in pairwise(cuts):
+        name = f"{datetime(2025, 11, 30) + timedelta(seconds=first):%Y%m%d-%H%M%S}.wav"
+        write(tmp_path / "log" / name, wav(whole[first * RATE : end * RATE]))
+    early = sorted((tmp_path / "log").iterdir())[:3]
+    archive.index(early, timezone="UTC", jobs=1)
+    archive.index(tmp_path / "log", timezone="UTC", jobs=1)
+    zero, unbroken = datetime(2025, 11, 30, tzinfo=UTC), detect(wav(whole), model="tcn")
+    for label in LABELS:
+        cues = archive.segments(sort="time", label=label)
+        found = [(at - zero).total_seconds() for c in cues for at in (c.started_at, c.ended_at)]
+        expected = [at for s in unbroken.segments if s.label == label for at in (s.start, s.end)]
+        assert found == pytest.approx(expected, abs=0.5)
+    assert archive.get(early[1]).segments == detect(early[1], model="tcn").segments
 
 
 @contextmanager

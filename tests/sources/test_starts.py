@@ -29,7 +29,9 @@ def started(path, **given):
         ("/log/02/30-11-2025 2300.mp3", "/log/02"),
         ("/log/30Nov2025_2300-0000.mp3", "/log"),
         ("/log/20251130-2300_20251201-0000.mp3", "/log"),
-        ("/log/2025-11-30_Sun_23-00-00_00042.mp3", "/log"),
+        ("/log/2025-11-30_Sun_23-00-00_1015.mp3", "/log/1015"),
+        ("/log/2025-11-30/01/23-00.mp3", "/log/01"),
+        ("/log/2025-11-30 23.00.00 Meeting/audio.m4a", "/log/Meeting/audio"),
         ("/log/2025-11-30 at 11.00.00 PM.m4a", "/log"),
         ("/log/2025-11-30T22-00-00Z.ts", "/log"),
         ("/log/2025-11-30_17-00-00-0500.ts", "/log"),
@@ -54,6 +56,8 @@ def test_a_path_gives_its_one_reading_and_its_series(path, series):
         "2025-11-30/01 Intro.mp3",
         "2025-11-30/IMG_1234.mov",
         "2025-11-30_25-00.mp3",
+        "2026-01-05_10-00/music/song.mp3",
+        "2026-01-05_10-00/03-04-2025_23-00.mp3",
     ],
 )
 def test_a_name_that_leaves_doubt_is_not_guessed_at(name):

@@ -47,11 +47,14 @@ def silence_level(settings: str) -> float | None:
 
 def refresh(connection: sa.Connection, recording_id: str) -> None:
     """Follow a change to the recording's analysis or pieces, under a new ETag."""
-    row = connection.execute(ROWS.where(recordings.c.id == recording_id)).one()
+    query = ROWS.add_columns(contents.c.head, contents.c.tail)
+    row = connection.execute(query.where(recordings.c.id == recording_id)).one()
     document, number = read_document(connection, row.analysis), row.number
     arrays = read_arrays(connection, row.analysis, arrays_needed(document))
-    heard = heard_in(document, arrays, silence_level(row.settings))
-    derived = derive(document.analysis, pieces.applied(connection, recording_id), heard)
+    corrections = pieces.applied(connection, recording_id)
+    sides = (None, None) if corrections else (row.head, row.tail)  # a person has heard it
+    heard = heard_in(document, arrays, silence_level(row.settings), sides)
+    derived = derive(document.analysis, corrections, heard)
     connection.execute(recordings.update().where(recordings.c.number == number), derived.recording)
     connection.execute(contents.update().where(contents.c.recording == number), derived.contents)
     connection.execute(label_totals.delete().where(label_totals.c.recording == number))

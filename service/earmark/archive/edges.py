@@ -1,6 +1,6 @@
 """What a recording's arrays add to its segments: silence, and what a feed needs at its joins."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,8 +27,10 @@ class Edge(NamedTuple):
 
     min_gap_ms: int
     min_duration_ms: int
-    # Too short to be segments, unless they go on in the next file: start, end and confidence.
+    # What only its feed has: start, end and confidence. One that is too short to be a segment
+    # counts if it goes on in the next file.
     fragments: list[list[int]]
+    withdrawn: list[int]  # the starts of its own segments that the feed lacks
 
 
 @dataclass(frozen=True)
@@ -45,19 +47,38 @@ def silence_rule(threshold: float | None) -> Rule:
     return SILENCE_RULE.model_copy(update={"threshold": threshold} if threshold else {})
 
 
-def heard_in(document: Document, arrays: Mapping[str, TimedArray], level: float | None) -> Heard:
-    """`level` is the threshold of silence."""
+def heard_in(
+    document: Document,
+    arrays: Mapping[str, TimedArray],
+    level: float | None,
+    sides: tuple[bytes | None, bytes | None] = (None, None),
+) -> Heard:
+    """`level` is the threshold of silence. `sides` are the scores that its joins have given."""
     audio, (name, _) = document.analysis.audio, arrays_needed(document)
-    scores = arrays[name].values.T / np.float32(SCORE_SCALE)
-    edges = {
-        label: _edge(row, rule, audio)
-        for row, (label, rule) in zip(scores, document.rules.items(), strict=True)
-    }
+    values = arrays[name].values.copy()
+    head, tail = (np.frombuffer(own or b"", "<u2").reshape(-1, values.shape[1]) for own in sides)
+    values[: len(head)] = head[: len(values)]
+    values[max(0, len(values) - len(tail)) :] = tail[-len(values) :]
+    scores, edges = values.T / np.float32(SCORE_SCALE), {}
+    for row, (label, rule) in zip(scores, document.rules.items(), strict=True):
+        edges[label] = _edge(row, rule, audio)
+        if any(sides):
+            found = find_segments(row, label, rule, duration_s=audio.duration, start_s=audio.start)
+            own = [s for s in document.analysis.segments if s.label == label]
+            edges[label].fragments.extend(_in_thousandths(set(found) - set(own)))
+            edges[label].withdrawn.extend(
+                start for start, *_ in _in_thousandths(set(own) - set(found))
+            )
     if LEVELS not in arrays or SILENCE in edges:
         return Heard(None, edges)
     row, rule = silence_scores(arrays[LEVELS].values[:, 0]), silence_rule(level)
     silence = find_segments(row, SILENCE, rule, duration_s=audio.duration, start_s=audio.start)
     return Heard(silence, edges | {SILENCE: _edge(row, rule, audio)})
+
+
+def _in_thousandths(segments: Iterable[Segment], offset_s: float = 0) -> list[list[int]]:
+    rows = ((offset_s + s.start, offset_s + s.end, s.confidence) for s in segments)
+    return [[round(1000 * value) for value in row] for row in sorted(rows)]
 
 
 def _edge(scores: Floats, rule: Rule, audio: AudioInfo) -> Edge:
@@ -74,10 +95,7 @@ def _edge(scores: Floats, rule: Rule, audio: AudioInfo) -> Edge:
 
     head = [s for s in runs_from(0) if s.start < near_s]
     tail = [s for s in runs_from(max(0, len(scores) - steps)) if audio.duration - s.end < near_s]
-    found = {
-        (audio.start + s.start, audio.start + s.end, s.confidence)
-        for s in head + tail
-        if s.end - s.start < shortest_s - 1e-9
-    }
-    fragments = [[round(1000 * value) for value in fragment] for fragment in sorted(found)]
-    return Edge(round(1000 * gap_s), round(1000 * shortest_s), fragments)
+    # By their times alone, since a short file's head and tail find the same.
+    short = {s.start: s for s in head + tail if s.end - s.start < shortest_s - 1e-9}
+    fragments = _in_thousandths(short.values(), audio.start)
+    return Edge(round(1000 * gap_s), round(1000 * shortest_s), fragments, [])

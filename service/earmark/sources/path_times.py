@@ -40,14 +40,13 @@ _REST = (
 _TIME = re.compile(
     rf"(?:[-_ ](?:{_WEEKDAY}))?(?:[-_ ]at[-_ ]|[-_. /T]{{0,3}})"
     rf"(?!{_YEAR}[-_./ ]?[01]\d[-_./ ]?[0-3]\d(?:\D|$))"
-    rf"{_HOUR}(?:{_MINUTES}|h?(?=$|/|\W?[ap]m|z$|[+]\d{{4}}$)){_REST}",
+    rf"{_HOUR}(?:{_MINUTES}|h?(?=$|\W?[ap]m|z$|[+]\d{{4}}$)){_REST}",
     _FLAGS,
 )
 # With other text between the date and the time, `IMG_1234` must not pass for one.
-_LATER_TIME = re.compile(rf"/[^/]*?(?<!\d)(?P<time>{_HOUR}(?=[-.:h]){_MINUTES}{_REST})$", _FLAGS)
-_END_OR_COUNTER = re.compile(
-    r"(?:[-_ ]+(?:to[-_ ])?(?:[012]\d([-.:h]?)[0-5][05](?:\1\d\d)?|0\d{3,})(?![\da-z]))?", _FLAGS
-)
+_LATER_TIME = re.compile(rf"/.*?(?<!\d)(?P<time>{_HOUR}(?=[-.:h]){_MINUTES}{_REST})$", _FLAGS)
+# When the file ends. Any other number after the time may name a station.
+_END = re.compile(r"(?: ?-|[-_ ]to[-_ ]) ?[012]\d([-.:h]?)[03]0(?:(?:\1)00)?(?![\da-z])", _FLAGS)
 _LOOKS_DATED = re.compile(r"(?<!\d)(\d\d?[-_.]\d\d?[-_.]\d\d(\d\d)?|\d{6}[-_ T]\d{4,6})(?!\d)")
 _PART_OF_DATE = re.compile(
     rf"(?<!\d)(?P<year>{_YEAR})(?:[-_./ ]?(?P<month>\d\d|{_MONTH})(?![a-z])"
@@ -84,14 +83,17 @@ def plain_time(path: str, zone: str) -> PathTime | None:
             continue
         with suppress(ValueError):
             moment, end = _with_abbreviation(_at(days.pop(), clock), stem, clock.end(), zone)
-            tail = _END_OR_COUNTER.match(stem, end)
+            tail = _END.match(stem, end)
             begin = clock.start("time") if clock is later else date.end()
             spans = [date.span(), (begin, tail.end() if tail else end)]
             found.append((stem.count("/", end), date.start(), moment, spans))
     if not found:
         return None
-    nearest = min(found, key=lambda own: own[:2])
-    return PathTime(nearest[2], [span for *_, spans in found for span in spans])
+    depth, _, moment, _ = min(found, key=lambda own: own[:2])
+    # A folder further up, or above a name with a date of its own, tells when a copy was made.
+    if depth > 1 or (depth and looks_dated(stem.rpartition("/")[2])):
+        return None
+    return PathTime(moment, [span for *_, spans in found for span in spans])
 
 
 def looks_dated(path: str) -> bool:

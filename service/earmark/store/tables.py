@@ -198,6 +198,9 @@ contents = sa.Table(
     sa.Column("segments", sa.LargeBinary, nullable=False),
     sa.Column("corrections", sa.LargeBinary),
     sa.Column("edges", sa.Text),  # JSON, which `archive/edges.py` describes
+    # Scores of its first and last steps, heard with the files beside it: 16-bit rows by label.
+    sa.Column("head", sa.LargeBinary),
+    sa.Column("tail", sa.LargeBinary),
 )
 
 # A cache for reports, which `archive/query/day_sums.py` describes. It goes with a day's first file.

@@ -199,7 +199,7 @@ def _update(connection: sa.Connection, row: changes.Row, entry: Entry) -> Kept:
             changes.refresh(connection, row.id)
         return Kept(row.id, Change.NONE)
     (number,) = add_analyses(connection, [result.packed])
-    held = {"analysis": number, "subject": entry.subject}
+    held = {"analysis": number, "subject": entry.subject, "head": None, "tail": None}
     connection.execute(contents.update().where(contents.c.recording == row.number), held)
     set_aside = _carry_corrections(connection, row, number, entry.subject)
     release(connection, [row.analysis])

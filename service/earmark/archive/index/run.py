@@ -40,6 +40,7 @@ class IndexRun:
     on_kept: Callable[[Kept], None] = lambda kept: None
     _bereft: set[str] = field(default_factory=set)  # ids whose corrections were set aside
     _touched: dict[str, None] = field(default_factory=dict)  # ids that may have a new start
+    _joined: set[str] = field(default_factory=set)
 
     def index(
         self, listing: Listing, given: SourceSettings, *, pruning: bool = False, retry: bool = False
@@ -62,10 +63,9 @@ class IndexRun:
                 known, found.settings = known or found.known, settings
                 self._work(found, pool)
         self._follow_up(listing, known, pruning=pruning)
-        remarks, instants = remarks_on(tenant, list(self._touched))
-        summary.remarks += remarks
-        if instants:
-            prepare_reports(tenant, min(instants), max(instants))
+        summary.remarks += remarks_on(tenant, list(self._touched))
+        prepare_reports(tenant, list(self._joined.union(self._touched)))
+        self._joined.clear()
 
     def _adopt(self, listing: Listing) -> None:
         copy = not self.key_is_proven
@@ -102,6 +102,7 @@ class IndexRun:
             return
         # Imported here, so that a run with nothing to do ends sooner.
         from earmark.archive.index.indexer import Failed, Indexer
+        from earmark.archive.index.joins import hear_joins
 
         indexer = Indexer(
             self.tenant,
@@ -122,6 +123,8 @@ class IndexRun:
                 self.on_kept(kept)
                 summary.remarks += [f"{location}: {notice.detail}" for notice in outcome.warnings]
                 self._bereft.update(filter(None, [kept.id * kept.set_aside, kept.replaced]))
+        joined = hear_joins(self.tenant, pool, found.track, list(self._touched), jobs=self.jobs)
+        self._joined.update(joined)
 
     def _spare_own_labels(self, found: Survey, pool: ProcessPool) -> None:
         if at_risk := labels_at_risk(self.tenant, found, pool.bundle):

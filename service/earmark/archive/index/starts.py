@@ -131,11 +131,10 @@ def _choices(row: changes.Row) -> list[int]:
     return [start for start in starts if abs(start - closed) < _CLOSED_WITHIN_MS] or starts
 
 
-def remarks_on(tenant: Tenant, ids: Sequence[str]) -> tuple[list[str], list[int]]:
-    """Where these recordings got their starts, and the instants at which they start and end."""
-    counts, instants = Counter[str](), list[int]()
-    unread, unfit = list[str](), list[str]()
-    columns = recordings.c["name", "started_ms", "duration_ms", "started_from", "zone", "settings"]
+def remarks_on(tenant: Tenant, ids: Sequence[str]) -> list[str]:
+    """Where these recordings got their starts."""
+    counts, unread, unfit = Counter[str](), list[str](), list[str]()
+    columns = recordings.c["name", "started_from", "zone", "settings"]
     for own in in_chunks(ids):
         with tenant.reading() as connection:
             rows = connection.execute(sa.select(*columns).where(recordings.c.id.in_(own))).all()
@@ -143,7 +142,6 @@ def remarks_on(tenant: Tenant, ids: Sequence[str]) -> tuple[list[str], list[int]
             origin = row.started_from
             if origin:
                 counts[f"{_ORIGINS[origin]} ({row.zone})"] += 1
-                instants += [row.started_ms, row.started_ms + row.duration_ms]
             if origin in (StartedFrom.GIVEN, StartedFrom.CLOCK):
                 continue
             if "clock" in json.loads(row.settings or "{}"):
@@ -162,7 +160,7 @@ def remarks_on(tenant: Tenant, ids: Sequence[str]) -> tuple[list[str], list[int]
             f"No start was taken from {_some(unread)}, where the date can be read in several ways "
             "or has no time. Say how to read it, as with --clock '%d-%m-%Y_%H%M'."
         )
-    return remarks, instants
+    return remarks
 
 
 def _some(names: Sequence[str]) -> str:

@@ -16,7 +16,7 @@ from earmark.archive.query.filters import Scope
 from earmark.archive.query.periods import read_dayparts
 from earmark.archive.query.search import date_of
 from earmark.archive.schemas import UNDATED, UNLABELLED, Grouping, Report, ReportRow, ReportSearch
-from earmark.archive.tenant import Tenant
+from earmark.archive.tenant import Tenant, in_chunks
 from earmark.dates import DAY_MS, on_the_clock
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Spans
@@ -54,8 +54,17 @@ def make_report(tenant: Tenant, search: ReportSearch) -> Report:
     return {"by": by, "labels": scope.labels, "rows": _rows(table, scope.labels), "total": total}
 
 
-def prepare_reports(tenant: Tenant, first: int, last: int) -> None:
-    """Sum the days from one instant to another now, so that no report has to."""
+def prepare_reports(tenant: Tenant, ids: Sequence[str]) -> None:
+    """Sum the days of these recordings now, so that no report has to."""
+    started, instants = recordings.c.started_ms, list[int]()
+    query = sa.select(sa.func.min(started), sa.func.max(started + recordings.c.duration_ms))
+    for own in in_chunks(ids):
+        with tenant.reading() as connection:
+            span = connection.execute(query.where(recordings.c.id.in_(own))).one()
+        instants += [instant for instant in span if instant is not None]
+    if not instants:
+        return
+    first, last = min(instants), max(instants)
     since, until = (
         on_the_clock((instant // DAY_MS + days) * DAY_MS, "UTC")
         for instant, days in ((first, -1), (last, 2))

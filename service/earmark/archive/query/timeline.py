@@ -59,9 +59,12 @@ def timeline_of(rows: Sequence[Row]) -> Timeline:
 def _pieces(row: Row, place: int, places: dict[str, int]) -> Spans:
     """Its segments and fragments. Only a fragment has a shortest length still to reach."""
     labels, edges = list(json.loads(row.totals)), json.loads(row.edges or "{}")
-    own = [edges.get(label, (0, 0, ())) for label in labels]
-    fragments = [(n, *found) for n, (_, _, several) in enumerate(own) for found in several]
+    own = [edges.get(label, (0, 0, (), ())) for label in labels]
+    fragments = [(n, *found) for n, (_, _, several, _) in enumerate(own) for found in several]
     segments = unpack_segments(row.segments)
+    for label, (*_, withdrawn) in enumerate(own):
+        for start in withdrawn:
+            segments = segments[(segments[:, LABEL] != label) | (segments[:, START] != start)]
     table = np.zeros((len(segments) + len(fragments), 8), np.int64)
     table[: len(segments), :FIRST] = segments
     if fragments:

@@ -26,6 +26,8 @@ def upgrade() -> None:
     ):
         op.add_column(_RECORDINGS, column)
     op.add_column(_CONTENTS, sa.Column("edges", sa.Text))
+    for side in ("head", "tail"):
+        op.add_column(_CONTENTS, sa.Column(side, sa.LargeBinary))
     op.create_index(f"{_RECORDINGS}_by_start", _RECORDINGS, ["zone", "started_ms", "duration_ms"])
     recording = sa.ForeignKey(f"{_RECORDINGS}.number", ondelete="CASCADE")
     op.create_table(

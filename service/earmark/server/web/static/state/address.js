@@ -5,13 +5,15 @@
 //   file/1                        a file that this tab has open
 //   archive?list=segments&min=…   a search of the archive
 //   archive/ID?name=…             a recording, above the search that it was found with
+//   reports?feed=…&day=…          a report, and one of its days
 //
 // After a recording, `segment=laughter&t=12.5,15` selects a segment, and `t=12.5` alone is a time.
 
+import { NO_REPORT, parseReport, reportPairs } from "./report.js";
 import { FIELDS, LISTS, NO_SEARCH } from "./search.js";
 
 /** `recording` is an id as in `state.recordings`, and `segment` has a `label`, a `start` and an `end`. */
-export const HOME = { view: "analyse", batch: null, search: NO_SEARCH, recording: null, segment: null };
+export const HOME = { view: "analyse", batch: null, search: NO_SEARCH, report: NO_REPORT, recording: null, segment: null };
 
 export const itemId = (batch, index) => `${batch}/${index}`;
 export const archiveId = (id) => `archive/${id}`;
@@ -51,6 +53,7 @@ export function parseAddress(hash) {
   const query = new URLSearchParams(rest);
   const recording = /^(archive\/[\w-]+|(file|[0-9a-f]{32})\/\d+)$/.test(path) ? path : null;
   const open = { recording, segment: recording && parseSegment(query) };
+  if (path === "reports") return { view: "reports", report: parseReport(query), ...open };
   if (/^archive(\/|$)/.test(path)) return { view: "archive", search: parseSearch(query), ...open };
   if (recording) return showing(recording, open.segment);
   return { view: "analyse", batch: /^[0-9a-f]{32}(?=\/|$)/.exec(path)?.[0] ?? null, ...open };
@@ -67,8 +70,9 @@ function segmentPairs({ label, start, end }) {
   return [...label ? [["segment", label]] : [], ["t", start === end ? start : `${start},${end}`]];
 }
 
-export function formatAddress({ view, batch, search, recording, segment }) {
-  const pairs = [...view === "archive" ? searchPairs(search) : [], ...recording && segment ? segmentPairs(segment) : []];
+export function formatAddress({ view, batch, search, report, recording, segment }) {
+  const own = view === "reports" ? reportPairs(report) : view === "archive" ? searchPairs(search) : [];
+  const pairs = [...own, ...recording && segment ? segmentPairs(segment) : []];
   const query = String(new URLSearchParams(pairs)).replace(/%3A|%2C/g, decodeURIComponent);
-  return `#${recording ?? (view === "archive" ? "archive" : batch ?? "")}${query && `?${query}`}`;
+  return `#${recording ?? (view === "analyse" ? batch ?? "" : view)}${query && `?${query}`}`;
 }

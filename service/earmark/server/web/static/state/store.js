@@ -36,6 +36,7 @@ export let state = {
   /** The archive's corrections whose sound is gone. */
   detached: { pages: 1, revisions: [] },
   archive: noArchive(),
+  reports: noReports(),
   microphone: null,
 };
 
@@ -46,6 +47,10 @@ export function noBatches() {
 export function noArchive() {
   // `known` has the name of each example's recording or file, and `saved` the label that was just made.
   return { pages: 1, labels: [], empty: false, found: null, loading: false, problem: null, known: {}, saved: null };
+}
+
+export function noReports() {
+  return { days: null, day: null, minute: null, undated: false, loading: false, problem: null };
 }
 
 const watchers = [];

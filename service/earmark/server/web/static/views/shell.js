@@ -50,11 +50,12 @@ function linkToView(view) {
 
 function bindViews() {
   watch(({ address, recordings }) => [address, recordings], ({ view: shown }) => {
-    for (const view of ["analyse", "archive"]) {
+    for (const view of ["analyse", "archive", "reports"]) {
       Object.assign(byId(`view-${view}`), { href: linkToView(view), ariaCurrent: String(view === shown) });
     }
     byId("drop").hidden = byId("batch-card").hidden = shown !== "analyse";
     byId("archive-card").hidden = shown !== "archive";
+    byId("reports-card").hidden = shown !== "reports";
   });
 }
 
