@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from earmark.arrays import Floats
-from earmark.clock import SAMPLE_RATE, to_samples
+from earmark.clock import SAMPLE_RATE, STEP_SECONDS, to_samples
+from earmark.intervals import difference, union, without
 from earmark_training.corpus import Clip, Span
 from earmark_training.corpus.decoding import StoredClip
 from earmark_training.errors import CorpusError
 
 FEWEST_EXAMPLES = 3
+COUNTER_EXAMPLE = "\0counter-example"  # no label of a user's
 _PIECE_S, _LONGEST_S = 12.0, 120.0
 _MARGIN_S = 0.4
 _WINDOW = 800
@@ -61,6 +63,30 @@ def into_pieces(clips: Sequence[StoredClip]) -> list[StoredClip]:
     return _grouped(pieces)
 
 
+def without_doubt(pieces: Sequence[StoredClip], label: str) -> list[StoredClip]:
+    """The stretches in which the label is known to be present or absent.
+
+    A few counter-examples would hardly ever be drawn from among hours that nobody has checked.
+    What was singled out from such hours as not the label gets the label COUNTER_EXAMPLE.
+    """
+    known = []
+    for piece in pieces:
+        own = [span for span in piece.clip.spans if span.label == label]
+        unsure, sure = (union((s.start, s.end) for s in own if s.sure == x) for x in (False, True))
+        if doubted := difference(unsure, sure):
+            parts = without((0, piece.length / SAMPLE_RATE), doubted)
+            cut = (_part(piece, a, b - a) for a, b in parts if b - a >= STEP_SECONDS)
+            known += [part if label in part.clip.labels else _denied(part) for part in cut]
+        else:
+            known.append(piece)
+    return known
+
+
+def _denied(stored: StoredClip) -> StoredClip:
+    spans = (*stored.clip.spans, Span(COUNTER_EXAMPLE, 0, stored.length / SAMPLE_RATE))
+    return replace(stored, clip=replace(stored.clip, spans=spans))
+
+
 def _loud_stretches(samples: Floats, clip: Clip) -> list[tuple[float, float]]:
     windows = np.pad(samples, (0, -len(samples) % _WINDOW)).reshape(-1, _WINDOW)
     power = np.einsum("ij,ij->i", windows, windows)
@@ -86,19 +112,23 @@ def _cut(stored: StoredClip) -> Iterator[StoredClip]:
         count = math.ceil((last - first) / _PIECE_S)
         for start in np.linspace(first, last, count, endpoint=False).tolist():
             length_s = (last - first) / count
-            spans = tuple(
-                replace(s, start=max(0, s.start - start), end=s.end - start)
-                for s in stored.clip.spans
-                if s.end > start and s.start < start + length_s
-            )
-            if spans or length_s > _MARGIN_S:
-                clip = replace(stored.clip, spans=spans)
-                yield replace(
-                    stored,
-                    clip=clip,
-                    offset=stored.offset + to_samples(start),
-                    length=int(length_s * SAMPLE_RATE),
-                )
+            piece = _part(stored, start, length_s)
+            if piece.clip.spans or length_s > _MARGIN_S:
+                yield piece
+
+
+def _part(stored: StoredClip, start: float, length_s: float) -> StoredClip:
+    spans = tuple(
+        replace(s, start=max(0, s.start - start), end=s.end - start)
+        for s in stored.clip.spans
+        if s.end > start and s.start < start + length_s
+    )
+    return replace(
+        stored,
+        clip=replace(stored.clip, spans=spans),
+        offset=stored.offset + to_samples(start),
+        length=int(length_s * SAMPLE_RATE),
+    )
 
 
 def _grouped(pieces: list[StoredClip]) -> list[StoredClip]:

@@ -14,7 +14,13 @@ from earmark.detection.bundle import Bundle
 from earmark.detection.segments import Rule
 from earmark.sources.listing import Listing
 from earmark_training.corpus import Clip, Span, labels_of
-from earmark_training.corpus.chunking import FEWEST_EXAMPLES, check_examples, into_pieces
+from earmark_training.corpus.chunking import (
+    COUNTER_EXAMPLE,
+    FEWEST_EXAMPLES,
+    check_examples,
+    into_pieces,
+    without_doubt,
+)
 from earmark_training.corpus.decoding import StoredClip, store_clips
 from earmark_training.errors import CorpusError
 from earmark_training.jobs.progress import counted, say
@@ -76,7 +82,8 @@ def extend(
         pieces = into_pieces(store_clips([*clips, *_company()], settings.work_dir, jobs=1))
         extra = _embed_unlabelled(unlabelled, trunk)
         for label in labels:
-            _add_class(trunk, label, _folds(pieces, label, trunk, settings), extra, settings.seed)
+            folds = _folds(without_doubt(pieces, label), label, trunk, settings)
+            _add_class(trunk, label, folds, extra, settings.seed)
     save_bundle(output, [*base.manifest.labels, *labels], trunk.models)
     return trunk.models
 
@@ -110,7 +117,11 @@ def _folds(
     folds = []
     for fold, others in enumerate(np.array_split(trunk.background, count)):
         own = [p for p in pieces if label not in p.clip.labels or fold_of[p.clip.group] == fold]
-        composer = Composer(own, ("speech", "music", label), events_share=0.4)
+        # As events of their own, counter-examples are heard as often as the class, and as clearly.
+        rivals = [COUNTER_EXAMPLE] * any(COUNTER_EXAMPLE in p.clip.labels for p in own)
+        composer = Composer(
+            own, ("speech", "music", *rivals, label), events_share=0.4 + 0.3 * len(rivals)
+        )
         rngs = (np.random.default_rng([settings.seed, fold, n]) for n in range(each))
         task = f"Composing {label}, part {fold + 1} of {count}"
         scenes = [composer.compose(rng) for rng in counted(rngs, total=each, task=task, lines=1)]

@@ -51,7 +51,10 @@ class Track:
         first = best - _reach(self.cosines[best::-1], peak, width)
         last = best + _reach(self.cosines[best:], peak, width)
         self.cosines[max(0, first - width) : last + width + 1] = 0
-        span = self.start + first * VECTOR_S, self.start + last * VECTOR_S + self.window_s
+        # A window passes once about half of it holds the sound, so the edges lie further in.
+        start = min(best, first + width // 2) if first else 0
+        end = max(best, last - width // 2) if last + 1 < len(self.cosines) else last
+        span = self.start + start * VECTOR_S, self.start + end * VECTOR_S + self.window_s
         return Stretch(peak / _UNITS, self.recording, span)
 
 
