@@ -15,7 +15,7 @@ from earmark.errors import InvalidOptionError, NotAudioError, NotFoundError
 from earmark.options import Options
 from support.archives import write
 from support.examples import AIRINGS, JINGLE_S, assert_airings, broadcasts, jingle, part
-from support.media import RATE, ROOT, tone, wav
+from support.media import RATE, ROOT, encode, tone, wav
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -189,3 +189,12 @@ def test_hits_have_their_time_on_air_and_a_range_of_time_chooses_among_them(coll
     collection.add({"2025-11-30_23-00-00.mp3": broadcasts()["tuesday.mp3"]}).index()
     (hit,) = collection.archive.similar(example, since="2025-11-30 23:00:12", min_similarity=0.9)
     assert f"{hit.started_at:%H:%M:%S}" == "23:00:16"
+
+
+def test_a_files_track_can_be_chosen(archive, tmp_path):
+    tracks = encode(
+        part("applause-libreoffice", JINGLE_S), jingle(), format="matroska", codec="flac"
+    )
+    example = write(tmp_path / "two.mkv", tracks)
+    assert not archive.similar(example, min_similarity=0.9)
+    assert_airings(archive.similar(example, track=1, min_similarity=0.9))

@@ -194,6 +194,7 @@ class Archive:
         *,
         unlike: Given | Iterable[Given] = (),
         bundle: Folder = None,
+        track: int | str | None = None,
         limit: int | None = None,
         cursor: str | None = None,
         **filters: Any,
@@ -201,11 +202,11 @@ class Archive:
         """The stretches that sound like the examples, the most alike first.
 
         An example is a file or a recording with an optional `#t=START,END`, a segment or a hit.
-        `bundle` analyses the files. It also takes `label`, `min_length`, `max_length` and
-        `min_similarity`.
+        `bundle` and `track` are for the files. It also takes `label`, `min_length`, `max_length`
+        and `min_similarity`.
         """
         search, limit = SimilarSearch.checked(**filters), _checked(limit)
-        examples = examples_of(self._tenant, like, unlike, self._id_of, bundle)
+        examples = examples_of(self._tenant, like, unlike, self._id_of, bundle=bundle, track=track)
         return find_similar(self._tenant, *examples, search, limit=limit, cursor=cursor)
 
     def report(self, **filters: Any) -> Report:

@@ -47,12 +47,12 @@ class Excerpt:
                 excerpt.check_length(end - start)
         return excerpt
 
-    def options_for(self, manifest: Manifest) -> Options:
+    def options_for(self, manifest: Manifest, track: int | str | None) -> Options:
         """For its file. Of a long one, no more is decoded than it takes to refuse it."""
         start = self.start or 0
         end = min(self.end or MAX_SECONDS, start + LONGEST_S + 1)
         model = manifest.net or manifest.models[0]
-        return Options.checked(start=start, end=end, model=[model.name])
+        return Options.checked(start=start, end=end, model=[model.name], track=track)
 
     def check_length(self, seconds: float) -> None:
         if round(seconds, 3) < SHORTEST_S:

@@ -56,6 +56,10 @@ def search(
         list[str] | None, typer.Option(metavar="EXAMPLE", help="A sound that is not wanted.")
     ] = None,
     min_similarity: Annotated[float | None, described(SimilarSearch, "min_similarity")] = None,
+    track: Annotated[
+        str | None,
+        typer.Option(metavar="N|all", help="The audio track of examples that are files."),
+    ] = None,
     bundle: Annotated[
         str | None,
         typer.Option(metavar="FOLDER", help="For examples that are files. Default: the index's."),
@@ -69,9 +73,9 @@ def search(
     key: flags.Key = None,
 ) -> None:
     """Find indexed recordings, or segments in them, by what they hold or by an example."""
-    if not like and (unlike or bundle or min_similarity is not None):
+    if not like and (unlike or bundle or track or min_similarity is not None):
         raise InvalidOptionError(
-            "--unlike, --min-similarity and --bundle belong to a search by example. Add --like."
+            "--unlike, --min-similarity, --track and --bundle need an example. Add --like."
         )
     if like and (sort or reverse):
         raise InvalidOptionError("Hits come most alike first. Leave out --sort and --reverse.")
@@ -98,7 +102,9 @@ def search(
     with Archive(key=key) as archive:
         if like:
             filters |= of_segments | {"min_similarity": min_similarity}
-            hits = archive.similar(like, unlike=unlike or (), bundle=bundle, limit=end, **filters)
+            hits = archive.similar(
+                like, unlike=unlike or (), bundle=bundle, track=track, limit=end, **filters
+            )
             _print_segments(hits[offset:], style, Hit)
             anything, more = len(hits) > offset, hits.next_cursor
             if hits.unsearched:

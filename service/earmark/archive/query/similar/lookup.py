@@ -38,7 +38,9 @@ def examples_of(
     like: Given | Iterable[Given],
     unlike: Given | Iterable[Given],
     id_of: Callable[[str], str],
+    *,
     bundle: Folder,
+    track: int | str | None,
 ) -> tuple[list[Example], list[Example]]:
     sides = _listed(like), _listed(unlike)
     if not sides[0]:
@@ -62,7 +64,7 @@ def examples_of(
         text = os.fspath(given)
         excerpt = Excerpt(text, text) if os.path.isfile(text) else Excerpt.parse(text)
         if os.path.isfile(excerpt.name) or in_bucket(excerpt.name):
-            return _analysed(excerpt, analyser())
+            return _analysed(excerpt, analyser(), track)
         try:
             return _stored(tenant, id_of(excerpt.name), excerpt)
         except NotFoundError as error:
@@ -97,10 +99,10 @@ def _stored(tenant: Tenant, recording_id: str, excerpt: Excerpt) -> Example:
     return Example.of(excerpt, span, held, recording_id)
 
 
-def _analysed(excerpt: Excerpt, analyser: "Analyser") -> Example:
+def _analysed(excerpt: Excerpt, analyser: "Analyser", track: int | str | None) -> Example:
     from earmark.audio.file_source import FileSource  # FFmpeg is slow to load
 
-    options = excerpt.options_for(analyser.bundle.manifest)
+    options = excerpt.options_for(analyser.bundle.manifest, track)
     with excerpt.blamed(), open_location(excerpt.name) as file:
         found = analyser.find(FileSource(file, options), name="", options=options, keep=True)
     return Example.found_in(excerpt, found)

@@ -12,6 +12,7 @@ from earmark.archive.examples import MOST_EXAMPLES, Example, Excerpt
 from earmark.archive.hits import HitPage, SimilarSearch
 from earmark.archive.schemas import StoredAnalysis
 from earmark.exports import Format
+from earmark.options import TrackChoice
 from earmark.processes.findings_job import FindingsJob
 from earmark.processes.messages import Job
 from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload
@@ -48,6 +49,11 @@ class SimilarQuery(Paged, SimilarSearch):
     """The same, for a sound that is not wanted."""
 
 
+class UploadQuery(SimilarQuery):
+    track: TrackChoice | None = None
+    """The audio track of the files, counted from 0, or `all` for their mix."""
+
+
 class Marks(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -74,7 +80,7 @@ async def list_similar(
     openapi_extra={"requestBody": _BODY},
 )
 async def list_similar_to_files(
-    request: Request, query: Annotated[SimilarQuery, Query()], runtime: RuntimeDep, archive: Owned
+    request: Request, query: Annotated[UploadQuery, Query()], runtime: RuntimeDep, archive: Owned
 ) -> HitPage:
     """The same with files as examples. One that `like` and `unlike` do not name is liked whole."""
     most, stall_s = runtime.settings.max_upload_bytes, runtime.settings.upload_timeout_s
@@ -98,9 +104,9 @@ async def list_similar_to_files(
             if own and upload.names.count(name) > 1:
                 raise own[0].refusal("names several files. Give each a name of its own.")
             for excerpt in own:
-                analysed[excerpt.text] = await _analysed(request, runtime, excerpt, file)
+                analysed[excerpt.text] = await _analysed(request, runtime, excerpt, file, query)
             if not own:
-                like.append(await _analysed(request, runtime, Excerpt(name, name), file))
+                like.append(await _analysed(request, runtime, Excerpt(name, name), file, query))
         return await in_own_thread(lambda: _search(archive, query, like, analysed))
 
 
@@ -116,10 +122,10 @@ def mark_recording(id: RecordingId, body: Marks, archive: Owned) -> Response:
 
 
 async def _analysed(
-    request: Request, runtime: Runtime, excerpt: Excerpt, file: BinaryIO
+    request: Request, runtime: Runtime, excerpt: Excerpt, file: BinaryIO, query: UploadQuery
 ) -> Example:
     file.seek(0)
-    options = excerpt.options_for(runtime.bundle.manifest)
+    options = excerpt.options_for(runtime.bundle.manifest, query.track)
     task = FindingsJob(Job(excerpt.name, options, runtime.settings.max_duration_s), keep=True)
     with excerpt.blamed():
         findings = await runtime.run(request, task, file)

@@ -5,6 +5,7 @@ import { archiveId, partsOf } from "../state/address.js";
 import { examplesIn, marksOf, MOST_EXAMPLES, problemWithStretch, textOf, textsIn } from "../state/examples.js";
 import { NO_SEARCH } from "../state/search.js";
 import { shownRecording, state, updatePart, updateRecording, watch } from "../state/store.js";
+import { trackOf } from "../state/tracks.js";
 import { visit } from "./address.js";
 import { changeSearch, refreshArchive } from "./archive.js";
 import { refresh } from "./autosave.js";
@@ -15,9 +16,9 @@ let count = Date.now();
 
 const learn = (id, facts) => updatePart("archive", { known: { ...state.archive.known, [id]: facts } });
 
-function keyFor(file) {
+function keyFor(file, track = null) {
   const id = `file-${++count}`;
-  learn(id, { name: file.name, file });
+  learn(id, { name: file.name, file, track });
   return id;
 }
 
@@ -29,7 +30,7 @@ export function findSimilar({ start, end }) {
   clearErrors("similar");
   if (problemWithStretch({ start, end })) return showError("similar", problemWithStretch({ start, end }));
   const recording = shownRecording();
-  const id = recording.origin.kind === "archive" ? partsOf(recording.id).key : keyFor(recording.copy.file);
+  const id = recording.origin.kind === "archive" ? partsOf(recording.id).key : keyFor(recording.copy.file, trackOf(recording.copy.analysis));
   const search = { ...NO_SEARCH, list: "similar", like: textOf({ id, start, end }) };
   return visit({ view: "archive", search, recording: null, segment: null });
 }

@@ -26,8 +26,10 @@ export async function fetchHits(search, query, signal) {
     if (!file) throw new Error(FILE_GONE);
     body.append("file", file, id);
   }
+  // Only the file that began a search can have a chosen track.
+  const track = state.archive.known[[...files.keys()][0]]?.track;
   // The examples are among the hits.
-  const path = withQuery("v1/similar", { ...query, limit: query.limit + examples.length });
+  const path = withQuery("v1/similar", { ...query, track, limit: query.limit + examples.length });
   const { hits, ...rest } = await call(files.size ? "POST" : "GET", path, { body: files.size ? body : undefined, signal }).catch((error) => {
     error.message = error.message.replace(/file-\d+|\b[0-9a-f]{32}\b/g, (id) => state.archive.known[id]?.name ?? id)
       .replace(/Choose a stretch of it, .*/, "Open it under Analyse, and select a stretch there.");
