@@ -58,10 +58,11 @@ def find_segments(
             if len(best) > limit:
                 # The recordings still to come lose a tie, so only a longer segment counts.
                 shortest_ms = int(best[-1, _LENGTH]) + 1
-                highest_ms = min(after[_LENGTH], longest_ms or after[_LENGTH])
-                if shortest_ms > highest_ms:
-                    break
-                some = _with_lengths(tenant, some, shortest_ms, highest_ms)
+        if after:
+            highest_ms = min(after[_LENGTH], longest_ms or after[_LENGTH])
+            if shortest_ms > highest_ms:
+                break
+            some = _with_lengths(tenant, some, shortest_ms, highest_ms)
         for row in _load(tenant, some):
             own_labels = list(json.loads(row.totals))
             shown[row.number] = row, own_labels
