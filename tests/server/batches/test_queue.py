@@ -8,6 +8,7 @@ from contextlib import closing, nullcontext
 import pytest
 import sqlalchemy as sa
 
+from earmark.detection.findings import Findings
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
@@ -24,7 +25,7 @@ from support.backends import running_postgres
 from support.media import ROOT
 
 SAVED = json.loads((ROOT / "tests" / "fixtures" / "release-0.1" / "analysis.json").read_text())
-DONE = item_states.Done(Analysis.model_validate(SAVED))
+DONE = item_states.Done(Findings(Analysis.model_validate(SAVED), {}))
 
 
 @pytest.fixture(scope="module", params=["SQLite", "PostgreSQL"])
@@ -89,7 +90,7 @@ def test_a_worker_frozen_while_it_ends_an_item_holds_up_no_other(store):
         return "recording"
 
     with ThreadPoolExecutor() as threads:
-        outcome = item_states.Done(DONE.analysis, freeze)
+        outcome = item_states.Done(DONE.findings, freeze)
         first = threads.submit(item_states.finish, store, ticket_of(store, batch_id, 0), outcome)
         assert frozen.wait(60)
         assert item_states.finish(store, ticket_of(store, batch_id, 1), DONE)
