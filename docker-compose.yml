@@ -49,6 +49,15 @@ services:
     healthcheck:
       disable: true
 
+  # Indexes the recordings as they are written: docker compose --profile watch up
+  watcher:
+    <<: *earmark
+    profiles: [watch]
+    command: [index, /recordings, --watch, --format, json]
+    environment: *store
+    healthcheck:
+      disable: true
+
   database:
     image: postgres:17-bookworm
     restart: unless-stopped

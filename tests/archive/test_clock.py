@@ -15,6 +15,7 @@ from earmark.archive.index import watch
 from earmark.errors import InvalidOptionError, StoreError
 from earmark.sources.listing import Listing
 from support.archives import samples, sound, write
+from support.backends import running_postgres
 from support.cuts import written
 from support.media import LABELS, RATE, bext, programme, tone, wav, with_chunks
 
@@ -147,7 +148,27 @@ def test_a_watch_takes_a_file_once_it_has_stopped_growing(archive, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_watch_outlasts_a_disk_and_a_database_that_are_away(tmp_path, monkeypatch):
+def test_a_watch_goes_on_when_its_database_is_back(tmp_path):
+    stop, finished, remarks = threading.Event(), queue.Queue(), queue.Queue()
+    write(tmp_path / "a.wav", 0)
+    options = {"watch": True, "settle": 0, "stop": stop, "jobs": 1}
+    options["on_recording"] = lambda recording, _: finished.put(recording.name)
+    options["on_summary"] = lambda summary: remarks.put(" ".join(summary.remarks))
+    with (
+        running_postgres() as postgres,
+        Archive(postgres.new_database()) as archive,
+        running(lambda: archive.index(tmp_path, **options), stop),
+    ):
+        assert (finished.get(timeout=60), remarks.get(timeout=60)) == ("a.wav", "")
+        postgres.stop()
+        write(tmp_path / ".b.wav", 1).rename(tmp_path / "b.wav")
+        assert "The watch goes on" in remarks.get(timeout=60)
+        postgres.start()
+        assert finished.get(timeout=60) == "b.wav"
+
+
+@pytest.mark.slow
+def test_a_watch_outlasts_a_disk_that_is_away_and_sends_no_events(tmp_path, monkeypatch):
     monkeypatch.setattr(watch.watchfiles, "watch", lambda *_, **__: ())  # as a network disk
     folder, stop, rounds, faults = tmp_path / "log", threading.Event(), queue.Queue(), []
 

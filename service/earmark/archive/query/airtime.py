@@ -5,6 +5,7 @@ A *cell* is one period of one feed. A feed has the cells from its first recordin
 
 import time
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Self
 
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 
 from earmark.archive.edges import REACH_MS
 from earmark.archive.query.amounts import COUNT, DURATION, UNCOVERED, no_amounts, of_recordings
-from earmark.archive.query.day_sums import GRID, SLOT_MS, DaySums, FeedDay
+from earmark.archive.query.day_sums import SLOT_MS, DaySums, FeedDay
 from earmark.archive.query.filters import NEVER, Scope, on_air
 from earmark.archive.query.periods import Periods, midnight, periods_of
 from earmark.archive.schemas import Grouping
@@ -55,7 +56,9 @@ class _Files:
         tables = [np.zeros((5, 0), np.int64)]
         for part in connection.execute(sa.select(*columns).where(*where)).partitions(_ROWS_AT_ONCE):
             *plain, feeds, revisions = zip(*part, strict=True)
-            own = [places.setdefault(feed, len(places)) for feed in feeds]
+            for feed in set(feeds):
+                places.setdefault(feed, len(places))
+            own = list(map(places.__getitem__, feeds))
             tokens = np.frombuffer(bytes.fromhex("".join(revisions)), "<i8")
             tables.append(np.vstack([np.array([*plain, own]), tokens]))
         table = np.concatenate(tables, axis=1)
@@ -164,9 +167,16 @@ class Airtime:
         feeds, numbers = files.feeds[places], files.numbers[places].tolist()
         firsts = np.flatnonzero(np.diff(feeds, prepend=-1) | np.diff(days, prepend=days[0]))
         signatures = np.add.reduceat(files.tokens[places], firsts).tolist()
-        cuts = np.append(periods.bounds, [self._since, self._until])
-        cuts = cuts[cuts % SLOT_MS != 0]
-        uneven = set((cuts // DAY_MS).tolist())
+        bounds = np.union1d(periods.bounds, [self._since, self._until])
+
+        @cache
+        def cuts_of(day: int) -> tuple[Spans, Spans | None]:
+            """With the quarter of an hour at which each stretch begins, if all begin on one."""
+            start, end = day * DAY_MS, (day + 1) * DAY_MS
+            inner = bounds[np.searchsorted(bounds, start, "right") : np.searchsorted(bounds, end)]
+            cuts = np.array([start, *inner, end])
+            return cuts, None if (inner % SLOT_MS).any() else (cuts[:-1] - start) // SLOT_MS
+
         extent = int(days.min()), int(days.max())
         sums = DaySums(self._tenant, self._connection, self._scope.labels, extent)
         keep = ~alone[places] & (not self._scope.is_selective)
@@ -177,13 +187,12 @@ class Airtime:
             signatures,
             strict=True,
         ):
-            own, grid = FeedDay(day, numbers[first:end], signature), day * DAY_MS + GRID
-            if day in uneven:
-                grid = np.union1d(grid, cuts[cuts // DAY_MS == day])
-                tables.append(sums.between(own, grid))
+            own, (cuts, slots) = FeedDay(day, numbers[first:end], signature), cuts_of(day)
+            instants.append(cuts[:-1])
+            if slots is None:
+                tables.append(sums.between(own, cuts))
             else:
-                tables.append(sums.on_grid(own, keep=keep[first]))
-            instants.append(grid[:-1])
+                tables.append(sums.from_slots(own, slots, keep=keep[first]))
         sums.save()
         own_feeds = np.repeat(feeds[firsts], list(map(len, instants)))
         return own_feeds, np.concatenate(instants), np.concatenate(tables)

@@ -26,7 +26,7 @@ from earmark.store.tables import day_sums, recordings
 
 # Every zone's hours begin on these.
 SLOT_MS = 900_000
-GRID = np.arange(0, DAY_MS + 1, SLOT_MS)
+_GRID = np.arange(0, DAY_MS + 1, SLOT_MS)
 
 
 class FeedDay(NamedTuple):
@@ -46,17 +46,17 @@ class DaySums:
         self._new: list[dict[str, object]] = []
         self._columns = cache(lambda text: self._columns_of(json.loads(text)))
 
-    def on_grid(self, own: FeedDay, *, keep: bool) -> Spans:
-        """A row for each quarter of an hour."""
+    def from_slots(self, own: FeedDay, slots: Spans, *, keep: bool) -> Spans:
+        """A row for the time from each of these quarters of an hour to the next."""
         if kept := self._kept.get((own.day, own.signature)):
-            table = np.frombuffer(zlib.decompress(kept[1]), "<i4").reshape(-1, len(GRID) - 1)
-            return self._spread(table, self._columns(kept[0]))
-        labels, table = self._measure(own, own.day * DAY_MS + GRID)
+            table = np.frombuffer(zlib.decompress(kept[1]), "<i4").reshape(-1, len(_GRID) - 1)
+            return self._spread(np.add.reduceat(table, slots, axis=1), self._columns(kept[0]))
+        labels, table = self._measure(own, own.day * DAY_MS + _GRID)
         if keep:
             row = {"recording": own.numbers[0], "day": own.day, "signature": own.signature}
             data = zlib.compress(table.astype("<i4").tobytes(), 1)
             self._new.append(row | {"labels": json.dumps(labels), "data": data})
-        return self._spread(table, self._columns_of(labels))
+        return self._spread(np.add.reduceat(table, slots, axis=1), self._columns_of(labels))
 
     def between(self, own: FeedDay, cuts: Spans) -> Spans:
         labels, table = self._measure(own, cuts)

@@ -41,6 +41,9 @@ def export(
     name: archive_flags.Name = None,
     text: archive_flags.Text = None,
     corrected: archive_flags.Corrected = None,
+    since: archive_flags.Since = None,
+    until: archive_flags.Until = None,
+    feed: archive_flags.Feed = None,
     corrections: Annotated[bool, typer.Option(help="Apply the corrections.")] = True,
     label: flags.Labels = None,
     threshold: flags.Threshold = None,
@@ -62,6 +65,9 @@ def export(
         "name": name,
         "text": text,
         "corrected": corrected,
+        "since": since,
+        "until": until,
+        "feed": feed,
     }
     options = Options.checked(
         label=label,
