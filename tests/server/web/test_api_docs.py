@@ -1,12 +1,13 @@
 """Every route works as `/docs` fills it in. Examples are in server/http/openapi.py."""
 
 import json
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from selenium.webdriver import Keys
 
 from support.media import programme, wav
-from support.serving import Server
+from support.serving import Server, endless_audio, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +33,15 @@ def try_out(page, operation, typed, audio):
     return shown
 
 
+@contextmanager
+def analysis_under_way(server):
+    """With the id that the example of `get_progress` asks for."""
+    with server.begin_upload(len(endless_audio()), key="\r\nX-Request-ID: show-1") as upload:
+        upload.sendall(endless_audio())
+        eventually(lambda: server.http.get("/v1/progress/show-1").is_success)
+        yield
+
+
 def test_every_routes_own_example_succeeds(blank, tmp_path):
     (sources := tmp_path / "sources").mkdir()
     (audio := sources / "show.wav").write_bytes(wav(programme()))
@@ -49,7 +59,6 @@ def test_every_routes_own_example_succeeds(blank, tmp_path):
             (method, path, operation)
             for path, methods in server.http.get("/openapi.json").json()["paths"].items()
             for method, operation in methods.items()
-            if operation["operationId"] != "get_progress"  # it needs another request under way
         ]
         page, shown = blank.open(f"{server.url}/docs"), {}
         # What deletes comes last, and a whole after its parts.
@@ -61,7 +70,9 @@ def test_every_routes_own_example_succeeds(blank, tmp_path):
                 "if-match": "*",
                 "revision": revision,
             }
-            shown[f"{method} {path}"] = try_out(page, operation, typed, audio)
+            is_progress = operation["operationId"] == "get_progress"
+            with analysis_under_way(server) if is_progress else nullcontext():
+                shown[f"{method} {path}"] = try_out(page, operation, typed, audio)
     assert len(shown) > 20
     refused = [f"{route}: {text}" for route, text in shown.items() if not text.startswith("20")]
     assert not refused, "\n".join(refused)

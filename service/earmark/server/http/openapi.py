@@ -39,6 +39,7 @@ _PARAMETER_EXAMPLES: dict[tuple[str, str], object] = {
     ("cut_recording", "keep"): ["speech"],
     ("playback", "end"): 10,
     ("get_item", "index"): 0,
+    ("get_progress", "request_id"): "show-1",
 }
 # And by schema:
 _EXAMPLES: dict[str, dict[str, object]] = {

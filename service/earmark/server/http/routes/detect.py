@@ -91,7 +91,7 @@ async def detect(
         return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format, export))
 
 
-@router.get("/progress/{request_id}", responses=documented(401, 404))
+@router.get("/progress/{request_id}", responses=documented(401, 404, 422))
 async def get_progress(request_id: str, request: Request, runtime: RuntimeDep) -> Position:
     """How far the analysis or cut has come that you sent with this `X-Request-ID`."""
     if position := runtime.positions.get(request.state.owner, request_id):
