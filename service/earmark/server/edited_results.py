@@ -46,6 +46,8 @@ def within(audio: AudioInfo, segments: Sequence[Segment]) -> list[Segment]:
     """For segments that are to be stored, which must lie on the sound."""
     first, last = audio.start, round(audio.start + audio.duration, 3)
     for s in segments:
+        if not s.label.isprintable():
+            raise InvalidOptionError(f"{s.label!r:.80} is no label. Give it plain characters.")
         if not first <= round(s.start, 3) < last or s.end > last + _OVERHANG_S:
             raise InvalidOptionError(
                 f"The segment {s.label!r:.80} runs from {s.start:g} to {s.end:g}. "

@@ -2,10 +2,14 @@
 
 import csv
 import io
+import sqlite3
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from support.backends import running_postgres
 from support.media import RATE, programme, wav
 from support.serving import Server, assert_problem, eventually
 
@@ -104,6 +108,9 @@ def test_a_kept_item_and_its_recording_are_one_until_the_sound_differs(tmp_path)
 
         batch, item = kept(label="laughter")
         whole, _ = kept()
+        # As release 0.2 left its items.
+        with closing(sqlite3.connect(tmp_path / "data" / "batches.sqlite")) as store, store:
+            store.execute("UPDATE earmark_items SET sound = NULL WHERE batch_id = ?", [whole["id"]])
         recording = Door(server, f"/v1/recordings/{batch['items'][0]['recording']}")
         item.put(segments=[LAUGH]).raise_for_status()
         assert item.labels() == ["laughter"]
@@ -133,3 +140,17 @@ def test_a_batch_with_corrections_outlasts_its_time_and_goes_when_deleted(tmp_pa
         assert item.labels() == ["cough"]
         server.http.delete(f"/v1/batches/{batch['id']}").raise_for_status()
         assert server.http.get(item.path).status_code == 404
+
+
+def test_of_writers_who_saw_the_same_version_one_wins_on_postgresql(tmp_path):
+    with (
+        running_postgres() as postgres,
+        Server(tmp_path, database_url=postgres.new_database()) as server,
+        ThreadPoolExecutor(4) as threads,
+    ):
+        batch, item = first_item(server, server.submit([("a.wav", AUDIO)]))
+        seen = item.etag
+        replies = threads.map(lambda x: item.put(seen, segments=[COUGH | {"label": x}]), "abcd")
+        assert sorted(reply.status_code for reply in replies) == [200, 412, 412, 412]
+        assert (len(item.revisions()["revisions"]), corrected(server, batch)) == (1, [True])
+        assert_problem(item.put(segments=[COUGH | {"label": "a\0"}]), 422, "invalid_option")

@@ -80,6 +80,8 @@ async function stream(stop, drop, wait) {
     socket.close();
   });
   tap.port.onmessage = ({ data }) => {
+    // The tap may give silence before the microphone is connected to it.
+    if (state.microphone.phase === "connecting") return;
     socket.send(data);
     update({ microphone: withSamples(state.microphone, data, context.sampleRate) });
   };

@@ -128,7 +128,7 @@ function labelForm() {
   };
   return html`
     <form class="row small" onSubmit=${submit}>
-      <input id="new-label" name="label" type="text" aria-label="New label" placeholder="New label, such as cough"
+      <input id="new-label" name="label" type="text" aria-label="New label" placeholder="New label"
         required pattern="(?!\\s*\\*\\s*$).*\\S.*" maxlength=${LONGEST_LABEL} />
       <button id="add-label">Add a lane</button>
     </form>`;

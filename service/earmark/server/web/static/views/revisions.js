@@ -9,7 +9,7 @@ import { formatOptions } from "./formats.js";
 const KINDS = { corrected: "Corrected", confirmed: "Right as it is", reverted: "Reverted", restored: "Restored" };
 
 const dateOf = ({ saved_at: time }) =>
-  (time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : "with Earmark 0.2");
+  (time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : "date unknown");
 const totalsOf = ({ totals }) =>
   Object.entries(totals).filter(([, seconds]) => seconds).map(([label, seconds]) => `${label} ${clock(seconds)}`).join(" · ");
 
@@ -20,7 +20,7 @@ export function historyPanel(recording) {
     const isCurrent = applied || (!index && kind === "reverted");
     return html`
       <li key=${id}>
-        <span>${KINDS[kind]} ${dateOf(revision)}</span>
+        <span>${KINDS[kind]} · ${dateOf(revision)}</span>
         <span class="muted name grows">${[model, totalsOf(revision) || "no segments"].filter(Boolean).join(" · ")}</span>
         ${aside?.length > 0 && html`<span class="badge">${applied ? "partly " : ""}set aside</span>`}
         ${isCurrent ? html`<span class="badge">current</span>` : html`
@@ -40,7 +40,7 @@ function detachedCard({ revisions, more }, format) {
     <li key=${revision.id}>
       <span class="name">${revision.name || "An unknown recording"}</span>
       <span class="muted name grows">
-        saved ${dateOf(revision)} · gone: ${revision.set_aside.map((span) => span.map((time) => clock(time)).join(" to ")).join(", ")}
+        ${dateOf(revision)} · gone: ${revision.set_aside.map((span) => span.map((time) => clock(time)).join(" to ")).join(", ")}
       </span>
       <button class="quiet" onClick=${() => exportRevision(revision)}>Download</button>
     </li>`;
