@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from earmark import Archive
 from earmark.archive.tenant import Tenant
 from earmark.detection.findings import Findings
 from earmark.settings import NO_KEY, owner_of_key
@@ -166,3 +167,15 @@ def test_the_corrections_of_format_2_are_kept_and_follow_their_sound(
         ("applause", pytest.approx(0.3, abs=0.1), pytest.approx(2.3, abs=0.1))
     ]
     engine.dispose()
+
+
+def test_recordings_of_format_2_get_their_starts_from_their_paths(tmp_path):
+    with restore(2, tmp_path).begin() as connection:
+        owner = connection.scalar(sa.text("SELECT owner FROM earmark_recordings WHERE number = 1"))
+        moved = sa.text("UPDATE earmark_recordings SET source = :path WHERE number = 1")
+        connection.execute(moved, {"path": b"/fm/2023/11/30/23.flac"})
+    with Archive.of(open_database(None, tmp_path), owner) as archive:
+        dated, undated = archive.report(by="day")["rows"]
+        assert (dated["group"], dated["feed"], undated["group"]) == ("2023-11-30", "/fm", "undated")
+        by_file = archive.report(until="2023-11-30")["total"]
+        assert (dated["totals"], dated["unlabelled"]) == (by_file["totals"], by_file["unlabelled"])

@@ -73,7 +73,10 @@ class Airtime:
         self._places: dict[bytes, int] = {}
         # Whole days, since their sums are kept.
         days = since - since % DAY_MS - REACH_MS, until + -until % DAY_MS + REACH_MS
-        self._files = _Files.read(connection, self._places, on_air(zone, *days), *scope.choices)
+        # Most of the table is read sooner from end to end than through the index of starts.
+        self._in_zone = recordings.c.zone.concat("") == zone
+        chosen = on_air(zone, *days) if scope.is_timed else self._in_zone
+        self._files = _Files.read(connection, self._places, chosen, *scope.choices)
 
     def cells(self, by: Grouping, minutes: list[str]) -> Cells | None:
         """`minutes` names the dayparts."""
@@ -113,7 +116,7 @@ class Airtime:
             return files.starts[firsts], np.maximum.reduceat(files.ends, firsts)
         started, feed = recordings.c.started_ms, recordings.c.feed
         first, last = sa.func.min(started), sa.func.max(started + recordings.c.duration_ms)
-        query = sa.select(feed, first, last).where(recordings.c.zone == zone, *self._scope.choices)
+        query = sa.select(feed, first, last).where(self._in_zone, *self._scope.choices)
         extents = {
             self._places.setdefault(name, len(self._places)): (
                 start if since == -NEVER else max(since, midnight(start, zone)),
