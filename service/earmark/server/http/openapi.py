@@ -39,6 +39,9 @@ _PARAMETER_EXAMPLES: dict[tuple[str, str], object] = {
     ("cut_recording", "keep"): ["speech"],
     ("playback", "end"): 10,
     ("get_item", "index"): 0,
+    ("correct_item", "index"): 0,
+    ("list_item_corrections", "index"): 0,
+    ("restore_item_revision", "index"): 0,
     ("get_progress", "request_id"): "show-1",
 }
 # And by schema:
@@ -78,6 +81,7 @@ _EXAMPLES: dict[str, dict[str, object]] = {
     "BatchSources": {"sources": ["/srv/recordings/week-52"]},
     "CorrectedSegments": {"segments": [_SEGMENT]},
     "Corrections": {"corrections": [{"index": 0, "model": "tcn", "segments": [_SEGMENT]}]},
+    "ItemSegments": {"segments": [_SEGMENT]},
     "LabelScores": {
         "model": "tcn",
         "label": "speech",
