@@ -39,11 +39,11 @@ REQUESTS = {
     "Longest laughs": "moments?label=laughter",
     "Longest laughs of at most 5 s": "moments?label=laughter&max_length=5",
     "Longest moments of any label, by name": "moments?name=*concert-0?7*",
-    "Report by month": "report?by=month",
+    "Report by month": "report?by=month&file_date=true",
     "Report by folder": "report?by=folder",
     "Report by recording": "report?by=recording",
 }
-COMMANDS = ["search --min applause:10", "report --by month"]
+COMMANDS = ["search --min applause:10", "report --by month --file-date"]
 
 
 def copies(folder: Path, originals: Sequence[Path], count: int) -> Path:
