@@ -8,6 +8,7 @@ from contextlib import closing, nullcontext
 import pytest
 import sqlalchemy as sa
 
+from earmark.archive.schemas import Change, Kept
 from earmark.detection.findings import Findings
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
@@ -87,7 +88,7 @@ def test_a_worker_frozen_while_it_ends_an_item_holds_up_no_other(store):
         patience = connection.scalar(sa.text("SHOW idle_in_transaction_session_timeout"))
         frozen.set()
         assert (thaw.wait(60), patience) == (True, "10s")
-        return "recording"
+        return Kept("recording", Change.NEW)
 
     with ThreadPoolExecutor() as threads:
         outcome = item_states.Done(DONE.findings, freeze)

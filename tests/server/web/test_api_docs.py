@@ -43,6 +43,8 @@ def analysis_under_way(server):
 
 
 def test_every_routes_own_example_succeeds(blank, tmp_path):
+    if blank.driver.name == "firefox":
+        pytest.skip("it checks the examples, which are the same in every browser")
     (sources := tmp_path / "sources").mkdir()
     (audio := sources / "show.wav").write_bytes(wav(programme()))
     with Server(tmp_path, sources=sources) as server:
