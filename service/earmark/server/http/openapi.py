@@ -42,6 +42,7 @@ _PARAMETER_EXAMPLES: dict[tuple[str, str], object] = {
     ("correct_item", "index"): 0,
     ("list_item_corrections", "index"): 0,
     ("restore_item_revision", "index"): 0,
+    ("list_similar", "like"): ["3f9c2a71b0de4c8f9a5b6c7d8e9f0a1b#t=12,17"],
     ("get_progress", "request_id"): "show-1",
 }
 # And by schema:
