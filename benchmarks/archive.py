@@ -38,7 +38,7 @@ REQUESTS = {
     "Search that finds nothing": "recordings?min=speech:1&min=laughter:99%25",
     "Longest laughs": "moments?label=laughter",
     "Longest laughs of at most 5 s": "moments?label=laughter&max_length=5",
-    "Longest moments of any label, by name": "moments?name=*concert-0?7*",
+    "Longest segments of any label, by name": "moments?name=*concert-0?7*",
     "Report by month": "report?by=month&file_date=true",
     "Report by folder": "report?by=folder",
     "Report by recording": "report?by=recording",
