@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Spans = NDArray[np.int64]  # times as whole numbers, where there are too many for lists
 
 
 @dataclass(frozen=True, eq=False)

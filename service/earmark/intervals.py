@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from earmark.arrays import Spans
 
 Interval = tuple[float, float]
-Spans = NDArray[np.int64]  # whole numbers, where there are too many for lists
 
 # Times are usually rounded to milliseconds, so anything this short is left over from rounding.
 SLIVER_S = 0.0011
@@ -67,16 +67,20 @@ def intersection(first: Sequence[Interval], second: Sequence[Interval]) -> list[
     return difference(first, difference(first, second))
 
 
-def merged(spans: Spans) -> Spans:
+def merged(spans: "Spans") -> "Spans":
     """As `union`, for shape (spans, 2)."""
+    import numpy as np  # here, since `import earmark` must not load it
+
     starts, ends = np.sort(spans, axis=0).T
     apart = starts[1:] > ends[:-1]
     firsts, lasts = np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])
     return np.stack([firsts, lasts], axis=1)
 
 
-def time_before(spans: Spans, instants: Spans) -> Spans:
+def time_before(spans: "Spans", instants: "Spans") -> "Spans":
     """How much of the spans lies before each instant. They are in order and do not overlap."""
+    import numpy as np
+
     if not len(spans):
         return np.zeros_like(instants)
     begun = np.searchsorted(spans[:, 0], instants, "right")

@@ -39,7 +39,7 @@ def test_a_result_holds_silence_only_if_it_is_asked_for():
 
 
 @pytest.mark.parametrize(
-    "threshold", [{"silence": -40}, ["Silence: -40 dBFS"], "-40dB", {"silence": 0.4}, 0.4]
+    "threshold", [{"silence": -40}, "Silence: -40 dBFS", "-40dB", {"silence": 0.4}, 0.4]
 )
 def test_its_threshold_is_a_level(threshold):
     assert silences(threshold=threshold) == pytest.approx(np.array([DEAD, HUM, END]), abs=0.1)

@@ -60,9 +60,10 @@ def analysis_under_way(server):
         yield
 
 
-def test_every_routes_own_example_succeeds(blank, tmp_path):
-    if blank.driver.name == "firefox":
+def test_every_routes_own_example_succeeds(browser, request, tmp_path):
+    if browser.driver.name == "firefox":
         pytest.skip("it checks the examples, which are the same in every browser")
+    blank = request.getfixturevalue("blank")
     (sources := tmp_path / "sources").mkdir()
     (audio := sources / "show.wav").write_bytes(wav(programme()))
     (labels := tmp_path / "show.txt").write_text("1\t5\tspeech\n")

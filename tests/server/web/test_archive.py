@@ -103,6 +103,7 @@ def test_a_search_and_a_segment_have_links_and_back_and_forward_move_among_them(
     page.click("#add-condition")
     page.set('.condition [aria-label="Label"]', "music")
     page.type('[aria-label="Amount"]', ">7 sec")
+    page.find("tr:has(a.opens)", "music")  # an earlier list also had one segment
     page.find("#archive-summary", "1 segment")
     search, segment = page.driver.current_url, page.find("a.opens").get_property("href")
     page.click("a.opens")

@@ -19,9 +19,9 @@ from earmark.archive.query.filters import NEVER, Scope, on_air
 from earmark.archive.query.periods import Periods, midnight, periods_of
 from earmark.archive.schemas import Grouping
 from earmark.archive.tenant import Tenant, in_chunks
+from earmark.arrays import Spans
 from earmark.dates import DAY_MS, HOUR_MS
 from earmark.errors import InvalidOptionError
-from earmark.intervals import Spans
 from earmark.store.tables import recordings
 
 _MOST_CELLS = 1_000_000

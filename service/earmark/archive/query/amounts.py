@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from earmark.intervals import Spans
+from earmark.arrays import Spans
 from earmark.store.tables import recordings
 
 # A column for each label follows these.

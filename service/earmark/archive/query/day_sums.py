@@ -18,9 +18,10 @@ from earmark.archive.changes import MUSIC, SPEECH
 from earmark.archive.query.amounts import DURATION, LABELS, no_amounts
 from earmark.archive.query.timeline import END, LABEL, ROWS, START, timeline_of
 from earmark.archive.tenant import Tenant, in_chunks
+from earmark.arrays import Spans
 from earmark.dates import DAY_MS
 from earmark.errors import DiskFullError, StoreError
-from earmark.intervals import Spans, merged, time_before
+from earmark.intervals import merged, time_before
 from earmark.store.database import upsert
 from earmark.store.tables import day_sums, recordings
 

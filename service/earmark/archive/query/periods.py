@@ -9,9 +9,9 @@ from itertools import groupby
 import numpy as np
 
 from earmark.archive.schemas import DAYPARTS, Grouping
+from earmark.arrays import Spans
 from earmark.dates import DAY_MS, on_the_clock, readings
 from earmark.errors import InvalidOptionError
-from earmark.intervals import Spans
 
 _OTHER = "other"
 _MINUTE_MS, _DAY_MINUTES = 60_000, 1440

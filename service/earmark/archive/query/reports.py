@@ -17,9 +17,9 @@ from earmark.archive.query.periods import read_dayparts
 from earmark.archive.query.search import date_of
 from earmark.archive.schemas import UNDATED, UNLABELLED, Grouping, Report, ReportRow, ReportSearch
 from earmark.archive.tenant import Tenant, in_chunks
+from earmark.arrays import Spans
 from earmark.dates import DAY_MS, on_the_clock
 from earmark.errors import InvalidOptionError
-from earmark.intervals import Spans
 from earmark.sources.files import display_name
 from earmark.store.tables import recordings
 

@@ -14,7 +14,8 @@ import sqlalchemy as sa
 
 from earmark.archive.changes import Row, offset_ms
 from earmark.archive.edges import TOUCHING_MS
-from earmark.intervals import Spans, time_before
+from earmark.arrays import Spans
+from earmark.intervals import time_before
 from earmark.store.encoding import unpack_segments
 from earmark.store.tables import contents, recordings
 
