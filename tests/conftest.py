@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from support.media import programme, wav
 from support.serving import Server
+from support.sounds import save_with_sounds, save_without_sounds
 
 pytest_plugins = ["support.archive_fixtures", "support.browser", "support.fake_s3"]
 
@@ -56,6 +57,16 @@ def server(tmp_path_factory):
     """A real server with default settings, shared by the tests that do it no harm."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def sounds_bundle(tmp_path_factory):
+    return save_with_sounds(tmp_path_factory.mktemp("sounds"))
+
+
+@pytest.fixture(scope="session")
+def plain_bundle(tmp_path_factory):
+    return save_without_sounds(tmp_path_factory.mktemp("plain"))
 
 
 @pytest.fixture(scope="session")

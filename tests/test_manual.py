@@ -20,7 +20,7 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/*.md", "examples/*.md", "models/**/*.md", "training/**/*.md")
     for page in ROOT.glob(pattern)
 )
-HOMES_OF_FIGURES = {"accuracy.md", "benchmarks.md", "talks.md"}
+HOMES_OF_FIGURES = {"accuracy.md", "benchmarks.md", "sounds.md", "talks.md"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -122,8 +122,8 @@ def test_the_readmes_headline_quotes_the_measured_tables():
         return [line.split("|")[1:-1] for line in lines if line.startswith("| ")]
 
     *accuracy, speed = (row[1:] for row in rows("README.md") if len(row) == 3 and numbers(row[1]))
-    measured = [row for row in rows("docs/accuracy.md") if len(row) == 8]
-    pairs = [(*numbers(row[1]), *numbers(row[5])) for row in measured]
+    measured = [row for row in rows("docs/accuracy.md") if len(row) == 9]
+    pairs = [(*numbers(row[1]), *numbers(row[6])) for row in measured]
     assert accuracy
     for ours, yamnet in accuracy:
         assert set(zip(numbers(ours), numbers(yamnet), strict=True)) <= set(pairs)

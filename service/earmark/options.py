@@ -25,6 +25,7 @@ from earmark.errors import InvalidOptionError
 MAX_SECONDS = 1e9
 # Five steps. Below it there is no weakest place to choose.
 _SHORTEST_LIMIT_S = 0.5
+ALL_LABELS = "all"
 SILENCE = "silence"
 SILENCE_RANGE_DB = 100  # the level under full scale at which its score reaches 1
 
@@ -109,10 +110,14 @@ class Options(BaseModel):
     model: list[str] = []
     """Run only these models. Repeatable."""
     label: list[str] = []
-    """Keep only these labels. `silence` comes only if it is named. Repeatable."""
+    """Keep only these labels. `silence` and the named sounds, such as `dog`, come only if they are
+    named here. `all` stands for every one. Repeatable."""
     threshold: list[_Score] = []
     """The score that counts as present, 0 to 1: `0.6` for all labels, or `laughter:0.3`.
     For silence, a level in decibels: `silence:-40`."""
+    sustain: list[_Score] = []
+    """A lower score at which a segment goes on, if it reaches the threshold somewhere: `0.3`, or
+    `music:0.3`. A threshold that is given without it is the only one."""
     min_duration: list[_Seconds] = []
     """Drop segments shorter than this many seconds: `1`, or `music:5`."""
     min_gap: list[_Seconds] = []

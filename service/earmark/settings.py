@@ -23,8 +23,8 @@ class Settings(BaseSettings):
         env_prefix=PREFIX, env_ignore_empty=True, use_attribute_docstrings=True, allow_inf_nan=False
     )
 
-    bundle: Path | None = None
-    """The folder of the models. Default: the shipped bundle."""
+    bundle: str | Path | None = None
+    """The folder of the models, or `open` for the open weights. Default: the default bundle."""
     data_dir: Path = Field(default_factory=lambda: user_data_path("earmark"))
     """Holds the SQLite store and waiting audio. Default: the user's data folder."""
     database_url: SecretStr | None = None

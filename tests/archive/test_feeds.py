@@ -10,6 +10,7 @@ import pytest
 from earmark import Archive
 from earmark.clock import STEP_SECONDS
 from earmark.errors import InvalidOptionError
+from earmark.options import Options
 from support.archives import segments
 from support.feeds import log, segments_in, sound_of
 
@@ -35,8 +36,13 @@ def night(tenant, archive):
 
 
 def cues(archive, **search):
+    # A rule's smoothing may start a segment a step early.
     return [
-        (m.label, m.started_at and f"{m.started_at:%d %H:%M}", round(m.duration))
+        (
+            m.label,
+            m.started_at and f"{m.started_at + timedelta(seconds=1):%d %H:%M}",
+            round(m.duration),
+        )
         for m in archive.segments(sort="time", **search)
     ]
 
@@ -237,3 +243,24 @@ def test_each_rule_acts_across_a_join_as_it_does_within_a_file(tenant, archive, 
         ]
         whole = [[s.start, s.end] for s in segments_in(sound) if s.label == label]
         assert np.array(found) == pytest.approx(np.array(whole), abs=0.2)
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("strong", "expected"),
+    [((90, 95), [(80, 120)]), ((105, 110), [(80, 120)]), ((10, 15), [(10, 15)])],
+    ids=["before the join", "after the join", "elsewhere"],
+)
+def test_faint_music_runs_on_across_a_join_only_from_strong_music(
+    tenant, archive, strong, expected
+):
+    faint, loud = (sound_of(200, [("music", *span)]) for span in ((80, 120), strong))
+    sound, began = np.maximum(0.5 * faint, loud), datetime(2025, 11, 30, 22, tzinfo=UTC)
+    options = Options.checked(threshold=["music:0.7"], sustain=["music:0.3"])
+    for first, end in pairwise([0, len(sound) // 2, len(sound)]):
+        log_steps(tenant, sound, began, first, end, options=options)
+    found = [
+        [(moment - began).total_seconds() for moment in (cue.started_at, cue.ended_at)]
+        for cue in archive.segments(sort="time", label="music")
+    ]
+    assert np.array(found) == pytest.approx(np.array(expected), abs=1)

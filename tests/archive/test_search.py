@@ -108,7 +108,7 @@ def test_every_order_pages_without_gaps_or_repeats(shelf):
 @pytest.mark.parametrize(
     ("search", "message"),
     [
-        ({"min": ["aplause:1"]}, "no label 'aplause'. Choose from speech"),
+        ({"min": ["aplause:1"]}, "no label 'aplause'. Did you mean 'applause'"),
         ({"min": ["applause"]}, "applause:10"),
         ({"max": ["music:101%"]}, "up to 100%"),
         ({"max": ["music:1,000"]}, "music:1,000"),

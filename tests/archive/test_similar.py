@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-import earmark_models
 from earmark import Archive
 from earmark.audio.array_source import ArraySource
 from earmark.detection.analyser import Analyser
@@ -66,7 +65,9 @@ def test_a_sound_of_the_kind_is_one_hit_and_no_hits_overlap(archive, clapping):
     hits = archive.similar(clapping)
     best = hits[0]
     assert (best.name, best.label) == ("monday.wav", "similar")
-    assert (best.start, best.end) == pytest.approx((15.23, 23.23), abs=1.5)
+    # The applause dies away, so a hit need not reach its end.
+    assert best.start == pytest.approx(15.23, abs=1.5)
+    assert 20 < best.end < 24.5
     in_order = sorted(hits, key=lambda hit: (hit.name, hit.start))
     assert all(a.end <= b.start for a, b in pairwise(in_order) if a.name == b.name)
 
@@ -150,10 +151,11 @@ def test_vectors_of_different_nets_are_never_compared(tmp_path, example):
 
 
 def test_an_extended_bundle_makes_the_vectors_of_its_base(tmp_path):
-    extended = shutil.copytree(earmark_models.FOLDER, tmp_path / "extended")
+    base = FIXTURES / "release-0.2" / "shipped"
+    extended = shutil.copytree(base, tmp_path / "extended")
     shutil.copytree(FIXTURES / "release-0.2" / "extended", extended, dirs_exist_ok=True)
     assert json.loads((extended / "manifest.json").read_text())["labels"][4:]
-    np.testing.assert_equal(vectors_of(extended)[0], vectors_of(None)[0])
+    np.testing.assert_equal(vectors_of(extended)[0], vectors_of(base)[0])
 
 
 def test_vectors_are_kept_when_another_model_is_asked_for():

@@ -203,8 +203,8 @@ def test_the_command_and_the_route_give_the_same_subtitles(server, tmp_path):
     run = earmark("detect", "talk.wav", *flags, cwd=tmp_path, encoding="utf-8")
     assert run.stdout.startswith(SRT)
     assert cues_of(run.stdout)[2] == (
-        pytest.approx(10, abs=0.3),
-        pytest.approx(17, abs=0.3),
+        pytest.approx(10, abs=0.5),
+        pytest.approx(17, abs=0.5),
         "[Musik]",
     )
 

@@ -10,6 +10,9 @@ import earmark
 import earmark_models
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
+from earmark.detection.plan import overridden
+from earmark.detection.segments import Rule
+from earmark.detection.silence import SILENCE_RULE
 from earmark.options import Options
 from support.media import (
     EXAMPLE,
@@ -133,6 +136,25 @@ def test_options_narrow_and_override_the_result(programme_file):
     assert len(result.scores.values["music"]) == 73
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, (0.8, 0.2)),
+        ({"threshold": ["0.6"]}, (0.6, None)),
+        ({"threshold": ["speech:0.6"]}, (0.8, 0.2)),
+        ({"sustain": ["0.4"]}, (0.8, 0.4)),
+        ({"threshold": ["0.6"], "sustain": ["music:0.1"]}, (0.6, 0.1)),
+    ],
+)
+def test_a_given_threshold_is_the_only_one_unless_a_sustain_is_given_too(options, expected):
+    own = Rule(threshold=0.8, sustain=0.2, smoothing=0, min_duration=0, min_gap=0)
+    rules = overridden(
+        {"speech": own, "music": own, "silence": SILENCE_RULE}, Options.checked(**options)
+    )
+    assert (rules["music"].threshold, rules["music"].sustain) == expected
+    assert rules["silence"] == SILENCE_RULE
+
+
 def test_timings_add_up_as_documented(programme_file):
     analysis = earmark.detect(programme_file)
     for result in analysis.results:
@@ -148,9 +170,10 @@ def test_timings_add_up_as_documented(programme_file):
     ("options", "message"),
     [
         ({"model": "yamnet"}, "no model 'yamnet'. Choose from tcn"),
-        ({"label": "dog"}, "no label 'dog'. Choose from speech"),
+        ({"label": "yodel"}, "no label 'yodel'. Choose from speech"),
         ({"threshold": 60}, "'60' is not valid. Give a number from 0 to 1"),
         ({"min_gap": {"music": float("nan")}}, "'music:nan' is not valid. Give seconds"),
+        ({"threshold": 0.5, "sustain": {"music": 0.6}}, "0.6 is over the threshold of music, 0.5"),
         ({"start": 5, "end": 2}, "end=2 is not after start=5"),
         ({"track": -1}, "track=-1 is not valid"),
     ],
@@ -168,7 +191,7 @@ def test_a_missing_file_is_an_earmark_error(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda m: m.update(format=2), "has format 2.*Upgrade"),
+        (lambda m: m.update(format=3), "has format 3.*Upgrade"),
         (lambda m: m["features"].update(version=9), "needs the features version=9"),
         (lambda m: m["models"][0].update(features_version=9), "tcn needs version 9.*Upgrade"),
         (lambda m: m["models"][0].update(file="../elsewhere.onnx"), "damaged"),

@@ -11,8 +11,11 @@ from earmark.results import Opened, Segment
 
 STEP_S = 0.096
 RULES = st.builds(
-    Rule,
+    lambda threshold, share, **lengths: Rule(
+        threshold=threshold, sustain=None if share is None else share * threshold, **lengths
+    ),
     threshold=st.floats(0, 1),
+    share=st.none() | st.floats(0, 1),
     smoothing=st.floats(0, 2),
     min_duration=st.floats(0, 1),
     min_gap=st.floats(0, 1),
@@ -23,7 +26,7 @@ SCORES = st.lists(st.floats(0, 1, width=32), min_size=1, max_size=80).map(np.flo
 def drawn(pattern, **changes):
     """The segments of a drawing of scores, as a drawing."""
     rule = Rule(**{"threshold": 0.5, "smoothing": 0, "min_duration": 0, "min_gap": 0} | changes)
-    scores = np.float32([cell == "#" for cell in pattern])
+    scores = np.float32([{"#": 1, "+": 0.4, ".": 0}[cell] for cell in pattern])
     found = find_segments(scores, "x", rule, duration_s=len(pattern) * STEP_S)
     centres = (np.arange(len(pattern)) + 0.5) * STEP_S
     return "".join("#" if any(s.start < t < s.end for s in found) else "." for t in centres)
@@ -41,6 +44,52 @@ def test_smoothing_removes_flicker_and_keeps_the_edges():
 
 def test_thresholds_of_zero_and_one_find_everything_and_nothing():
     assert (drawn("#..#", threshold=0), drawn("#..#", threshold=1)) == ("####", "....")
+
+
+def test_a_segment_reaches_the_threshold_and_lasts_both_ways_while_it_is_sustained():
+    assert drawn("..++#+++..++++..+#", sustain=0.3) == "..######........##"
+    assert drawn("..++#+++..++++..+#") == "....#............#"
+
+
+def test_a_threshold_that_was_edited_to_under_the_sustain_is_the_only_one():
+    assert drawn("..++..+#", threshold=0.3, sustain=0.6) == "..##..##"
+
+
+def slow_steps(scores, rule):
+    """Each segment's first step and end, by the words of the manual."""
+    exact, reach = [min(999, round(s * 1000)) for s in scores], int(rule.smoothing / STEP_S / 2)
+    padded, width = exact[:1] * reach + exact + exact[-1:] * reach, 2 * reach + 1
+    smooth = [sum(padded[step : step + width]) / width / 1000 + 1e-9 for step in range(len(exact))]
+    runs = []
+    for step, score in enumerate(smooth):
+        if score >= (rule.threshold if rule.sustain is None else rule.sustain):
+            near = runs and (step - runs[-1][1]) * STEP_S < max(rule.min_gap, STEP_S / 2)
+            runs.append((runs.pop()[0] if near else step, step + 1))
+    return [
+        (first, end)
+        for first, end in runs
+        if max(smooth[first:end]) >= rule.threshold and (end - first) * STEP_S >= rule.min_duration
+    ]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_segments_are_those_of_a_slow_and_obvious_search(seed):
+    rng = np.random.default_rng(seed)
+    scores = np.repeat(rng.integers(0, 1000, 60) / 1000, rng.integers(1, 12, 60)).astype("f4")
+    sustain, threshold = np.sort(rng.integers(1, 20, 2)) / 20
+    smoothing, least, gap = rng.random(3)
+    rule = Rule(
+        threshold=threshold,
+        sustain=sustain if seed % 4 else None,
+        smoothing=smoothing,
+        min_duration=least,
+        min_gap=gap,
+    )
+    segmenter, blocks = Segmenter("x", rule), np.split(scores, range(2, len(scores), 1 + seed % 7))
+    events = [event for block in blocks for event in segmenter.push(block)]
+    events += segmenter.push(scores[:0], duration_s=len(scores) * STEP_S)
+    found = [(round(s.start / STEP_S), round(s.end / STEP_S)) for s in events[1::2]]
+    assert found == slow_steps(scores, rule)
 
 
 def test_confidence_is_the_mean_score_and_times_are_those_of_the_whole_file():

@@ -191,7 +191,7 @@ def test_samples_that_are_no_numbers_become_silence_with_a_warning(analysis):
         (closed_file(), {}, "closed.*mode 'rb'"),
         (EXAMPLE, {"threshold": [0.5]}, r"threshold=\[0.5\] is not valid"),
         (EXAMPLE, {"pad": -1}, "pad='-1' is not valid. Give seconds"),
-        (EXAMPLE, {"pad": {"dog": 1}}, "no label 'dog'"),
+        (EXAMPLE, {"pad": {"yodel": 1}}, "no label 'yodel'"),
         (EXAMPLE, {"max_segment": 0}, "max_segment='0' is not valid.*from 0.5 up"),
         (EXAMPLE, {"model": 3}, "model=3 is not valid"),
         (EXAMPLE, {"bundle": 3}, "bundle=3 is not valid"),

@@ -56,6 +56,16 @@ def test_a_reader_or_a_kill_at_any_instant_of_a_save_finds_a_whole_bundle(folder
     Analyser(new).prove()
 
 
+def test_named_sounds_are_saved_with_their_net_and_count_in_the_id(sounds_bundle, tmp_path):
+    old = load_bundle(sounds_bundle)
+    models = [TrainedModel.load(old, entry) for entry in old.manifest.models]
+    save_bundle(tmp_path, old.manifest.labels, models)
+    assert load_bundle(tmp_path).id == old.id
+    Analyser(load_bundle(tmp_path)).prove()
+    (tmp_path / old.manifest.net.sounds.file).write_bytes(models[0].sounds + b"\x32\x01x")
+    assert load_bundle(tmp_path).id != old.id
+
+
 def test_a_reader_that_a_save_overtakes_gets_the_new_bundle(folder):
     saves = [retrain(folder)]
 

@@ -71,7 +71,13 @@ def test_generated_sounds_are_written_as_a_corpus_in_which_only_laughs_are_laugh
     corpus.finish()
     clips = read_corpus(tmp_path)
     assert len(clips) == len(SOUNDS)
-    assert {c.kind: set(c.labels) for c in clips if c.labels} == {"generated-laugh": {"laughter"}}
+    assert {c.kind: set(c.labels) for c in clips if c.labels} == {
+        "generated-laugh": {"laughter"},
+        "generated-flowing-laugh": {"laughter"},
+        "generated-audience-laugh": {"laughter"},
+        "generated-applause": {"applause"},
+        "generated-singing": {"music"},
+    }
 
 
 def test_two_kinds_of_event_are_often_heard_at_once(tmp_path):

@@ -122,6 +122,21 @@ def test_the_exports_score_as_the_net_does_even_on_silence(torch, network):
     assert np.abs(small.run(features) - expected).mean() < 0.02 < expected.std()
 
 
+def test_the_exported_sounds_score_as_their_net_does_from_the_past_alone(torch):
+    from earmark_training.models.tcn.export import export_sounds
+    from earmark_training.models.tcn.network import SOUND_STEPS_BACK, WIDTH, SoundNet
+
+    torch.manual_seed(0)
+    net, embedding = SoundNet(3).eval(), torch.rand(1, 50, WIDTH)
+    graph = Graph(export_sounds(net).SerializeToString())
+    scores = graph.run(embedding[0].numpy())
+    expected = torch.sigmoid(net.head(net.embed(embedding)))[0].detach()
+    np.testing.assert_allclose(scores[::HEARD_STRIDE], expected, atol=1e-5)
+    embedding[0, 20] += 1
+    reached = np.flatnonzero((graph.run(embedding[0].numpy()) != scores).any(axis=1))
+    assert (reached[0], reached[-1]) == (20, 20 + SOUND_STEPS_BACK)
+
+
 def test_a_net_read_back_from_its_graph_scores_as_the_graph_does(torch, network):
     from earmark_training.models.tcn.export import export, quantised
     from earmark_training.models.tcn.resume import restored
@@ -235,6 +250,25 @@ def test_a_bundle_names_the_teacher_of_its_net(torch, tmp_path):
         read_corpus(three_classes(tmp_path / "corpus")), tmp_path / "b", settings, teacher=teacher
     )
     assert load_bundle(tmp_path / "b").manifest.models[0].training["teacher"] == "loudness"
+
+
+def test_a_label_can_be_trained_as_a_named_sound_and_then_trained_onward(torch, tmp_path):
+    clips = read_corpus(three_classes(tmp_path / "corpus"))
+    settings = Settings(
+        ("tcn",), tmp_path / "work", tcn_hours=0.3, tcn_updates=60, sounds=("music",)
+    )
+    train(clips, tmp_path / "first", settings)
+    onward = replace(settings, tcn_start=tmp_path / "first", tcn_updates=30)
+    train(clips, tmp_path / "onward", onward)
+    for folder in ("first", "onward"):
+        bundle = load_bundle(tmp_path / folder)
+        [entry] = bundle.manifest.models
+        assert entry.sounds.labels == ["music"]
+        assert "music" not in entry.labels
+        embedding = Graph(bundle.graphs["tcn"]).run(features_of(SAMPLES, "log_mel"), "embedding")
+        scores = Graph(bundle.sound_graphs["tcn"]).run(embedding)[:, 0]
+        in_speech, in_music = scores[30:80].mean(), scores[115:185].mean()
+        assert in_music > 2 * in_speech
 
 
 def test_the_command_trains_a_net_that_detects(torch, programme_file, tmp_path):

@@ -229,7 +229,7 @@ def test_whole_groups_or_datasets_are_held_out_and_every_label_is_on_both_sides(
     ]
     held = held_out_groups(clips, ["rare", "common"], seed=0)
     assert (len(held & {"0", "1"}), 3 <= len(held) <= 6) == (1, True)
-    assert held_out_groups(clips, ["common"], seed=0, datasets=["1"]) == {
+    assert held_out_groups(clips[3:], ["common"], seed=0, datasets=["1"]) == {
         str(n) for n in range(25, 50)
     }
 

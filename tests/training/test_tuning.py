@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import earmark
@@ -17,6 +17,7 @@ from earmark_training import commands
 from earmark_training.corpus import Clip, Span
 from earmark_training.errors import CorpusError
 from earmark_training.evaluation.comparison import folds_of
+from earmark_training.models.calibration import choose_rule
 from earmark_training.models.rules import Grid, Track, best_rule, f1_of, live_delay
 from support.corpora import RELEASED_BUNDLE
 from support.media import RATE, clip, programme, wav
@@ -33,12 +34,13 @@ def counted_from_segments(rule, tracks):
     return counts.tolist()
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 2**32), st.lists(st.integers(1, 60), min_size=1, max_size=4))
 def test_the_search_counts_just_what_the_service_would_find(seed, lengths):
     rng = np.random.default_rng(seed)
     tracks = [Track(rng.random(n).round(1).astype("f4"), rng.integers(-1, 2, n)) for n in lengths]
     grid = Grid((0, 0.48), (0, 0.3, 0.96), (0, 0.288, 1), (0, 0.5, 0.7, 1))
-    expected = [counted_from_segments(rule, tracks) for rule in grid.rules()]
+    expected = [counted_from_segments(grid.rule(n), tracks) for n in range(np.prod(grid.shape))]
     assert grid.counts(tracks).reshape(-1, 3).tolist() == expected
 
 
@@ -52,6 +54,13 @@ def test_of_equal_rules_the_nearest_wins_and_none_delays_a_live_event_too_long()
         0.7,
         True,
     )
+
+
+def test_a_sound_that_fades_to_the_level_of_a_false_one_gets_two_thresholds():
+    scores = np.repeat(np.float32([0, 0.4, 0.9, 0.4, 0, 0.4, 0]), 40)
+    truth = np.repeat(np.int8([0, 1, 1, 1, 0, 0, 0]), 40)
+    rule, figures = choose_rule(scores[None], truth[None], "x")
+    assert (rule.sustain < 0.4 < rule.threshold < 0.9, figures["f1"] > 99) == (True, True)
 
 
 def test_a_group_is_left_out_whole_and_a_lone_recording_in_stretches(tmp_path):

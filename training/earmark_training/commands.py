@@ -1,5 +1,6 @@
 """`earmark train`, `tune` and `evaluate`. The libraries they need load only when they run."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -9,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from earmark.detection.bundle import load_bundle
+from earmark.detection.bundle import Bundle, bundle_folder, load_bundle
 from earmark.errors import InvalidOptionError
 from earmark.options import Options
 from earmark.processes.pool import usable_cores
@@ -26,6 +27,7 @@ from earmark_training.models.settings import (
 
 _CLASSIC = ("gmm", "svm", "hybrid")
 _TUNING = "Tuning"
+_BUNDLE = "FOLDER|open"
 _LARGEST_SEED = 2**32 - 1  # that scikit-learn takes
 
 
@@ -51,7 +53,7 @@ def train(
         bool, typer.Option("--adapt", help="Refit a bundle's labels on your own recordings.")
     ] = False,
     bundle: Annotated[
-        Path | None, typer.Option(help="The bundle to extend or adapt. Default: the shipped one.")
+        str | None, typer.Option(metavar=_BUNDLE, help="The bundle to extend or adapt.")
     ] = None,
     label: Annotated[
         list[str] | None,
@@ -80,9 +82,9 @@ def train(
     tcn_hours: Annotated[float | None, typer.Option(min=0.05, rich_help_panel=_TUNING)] = None,
     tcn_updates: Annotated[int | None, typer.Option(min=1, rich_help_panel=_TUNING)] = None,
     tcn_start: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
-            metavar="BUNDLE",
+            metavar=_BUNDLE,
             help="Train tcn onward from this bundle's net. The labels must be the same.",
             rich_help_panel=_TUNING,
         ),
@@ -144,8 +146,8 @@ def train(
         work_dir = work_dir or output.resolve().with_name(f"{output.resolve().name}.work")
     from earmark_training.corpus import read_corpora
 
-    base = load_bundle(bundle) if extend else None
-    clips = read_corpora(corpora, known=base.manifest.labels) if base else read_corpora(corpora)
+    base = _base(bundle) if extend else None
+    clips = read_corpora(corpora, known=_known(base)) if base else read_corpora(corpora)
     with nullcontext(work_dir) if work_dir else tempfile.TemporaryDirectory() as folder:
         settings = Settings(
             models=models,
@@ -155,7 +157,7 @@ def train(
             hours=hours,
             tcn_hours=tcn_hours,
             tcn_updates=tcn_updates,
-            tcn_start=tcn_start,
+            tcn_start=bundle_folder(tcn_start) if tcn_start else None,
             held_out_datasets=tuple(hold_out or ()),
             skl2onnx=skl2onnx,
             gmm=GmmSettings(components=components, covariance=covariance),
@@ -176,13 +178,23 @@ def train(
     _say_saved(output)
 
 
-def _adapt(corpora: list[Path], output: Path, bundle: Path | None, labels: Sequence[str]) -> None:
+def _base(bundle: str | None) -> Bundle:
+    """EARMARK_BUNDLE counts only as `open`: whoever chose that must get no other weights."""
+    return load_bundle(bundle or ("open" if os.environ.get("EARMARK_BUNDLE") == "open" else None))
+
+
+def _known(bundle: Bundle) -> list[str]:
+    """A corpus may write these in any letter case."""
+    return [*bundle.manifest.labels, *bundle.manifest.sounds]
+
+
+def _adapt(corpora: list[Path], output: Path, bundle: str | None, labels: Sequence[str]) -> None:
     from earmark_training.corpus import read_corpora
     from earmark_training.evaluation.comparison import print_changes
     from earmark_training.models.adapt import adapt
 
-    base = load_bundle(bundle)
-    clips = read_corpora(corpora, known=base.manifest.labels)
+    base = _base(bundle)
+    clips = read_corpora(corpora, known=_known(base))
     print_changes(*adapt(clips, base, output, labels=labels))
     _say_saved(output)
 
@@ -214,7 +226,7 @@ def tune(
     corpora: flags.Corpora,
     output: flags.Output,
     bundle: Annotated[
-        Path | None, typer.Option(help="The bundle to start from. Default: the shipped one.")
+        str | None, typer.Option(metavar=_BUNDLE, help="The bundle to start from.")
     ] = None,
     model: Annotated[list[str] | None, typer.Option(help="Tune only these. Repeatable.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="Tune only these. Repeatable.")] = None,
@@ -226,8 +238,8 @@ def tune(
     from earmark_training.evaluation.comparison import print_changes
     from earmark_training.models.tune import tune as tune_bundle
 
-    base, options = load_bundle(bundle), Options.checked(model=model, label=label)
-    clips = read_corpora(corpora, split=split, known=base.manifest.labels)
+    base, options = _base(bundle), Options.checked(model=model, label=label)
+    clips = read_corpora(corpora, split=split, known=_known(base))
     print_changes(*tune_bundle(clips, base, output, options))
     _say_saved(output)
 
@@ -235,7 +247,8 @@ def tune(
 def evaluate(
     corpora: flags.Corpora,
     bundle: Annotated[
-        Path | None, typer.Option(envvar="EARMARK_BUNDLE", help="Default: the shipped one.")
+        str | None,
+        typer.Option(envvar="EARMARK_BUNDLE", metavar=_BUNDLE, help="The bundle to score."),
     ] = None,
     model: Annotated[list[str] | None, typer.Option(help="Score only these. Repeatable.")] = None,
     label: Annotated[
@@ -243,6 +256,7 @@ def evaluate(
         typer.Option(help="Score only these, even where the corpus has none. Repeatable."),
     ] = None,
     threshold: flags.Threshold = None,
+    sustain: flags.Sustain = None,
     min_duration: flags.MinDuration = None,
     min_gap: flags.MinGap = None,
     pad: flags.Pad = None,
@@ -265,13 +279,14 @@ def evaluate(
         model=model,
         label=label,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,
         max_segment=max_segment,
     )
     loaded = load_bundle(bundle)
-    clips = read_corpora(corpora, split=split, known=loaded.manifest.labels)
+    clips = read_corpora(corpora, split=split, known=_known(loaded))
     evaluation = evaluate_bundle(loaded, clips, options)
     print_scores(evaluation, as_json=format == "json")
     write_report(evaluation, report)

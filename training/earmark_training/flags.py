@@ -22,6 +22,7 @@ Output = Annotated[Path, typer.Option(help="The bundle to write, or to replace."
 Split = Annotated[str, typer.Option(help="Which rows, where the corpus has a split column.")]
 
 Threshold = Annotated[list[str] | None, _rule("threshold", "SCORE")]
+Sustain = Annotated[list[str] | None, _rule("sustain", "SCORE")]
 MinDuration = Annotated[list[str] | None, _rule("min_duration", "SECONDS")]
 MinGap = Annotated[list[str] | None, _rule("min_gap", "SECONDS")]
 Pad = Annotated[list[str] | None, _rule("pad", "SECONDS")]

@@ -1,7 +1,8 @@
 """A stored recording as an analysis again, under its own rules or others."""
 
 import math
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -12,13 +13,14 @@ from earmark.archive.edges import silence_rule
 from earmark.archive.records import Stored
 from earmark.archive.schemas import StoredAnalysis
 from earmark.arrays import TimedArray
+from earmark.detection.bundle import shipped_sounds
 from earmark.detection.findings import LEVELS, PEAKS, Findings, scores_name
-from earmark.detection.plan import find_name, overridden, shapes_of, with_silence
-from earmark.detection.segments import find_segments, in_order, rounded_scores, totals_of
+from earmark.detection.plan import find_labels, find_name, overridden, shapes_of, with_extras
+from earmark.detection.segments import Rule, find_segments, in_order, rounded_scores, totals_of
 from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, shaped
 from earmark.detection.silence import silence_scores
 from earmark.errors import InvalidOptionError
-from earmark.intervals import Interval, during
+from earmark.intervals import Interval, bridged, during
 from earmark.options import SILENCE, Options
 from earmark.results import Segment
 
@@ -36,20 +38,21 @@ def analysis_of(
     """
     document, analysis = stored.document, stored.document.analysis
     applied = stored.corrections if corrections else None
-    result, audio = corrected(analysis, applied), analysis.audio
+    named, vouched = document.sound_rules, stored.corrections.seen if stored.corrections else {}
+    result, audio = (
+        corrected(document, applied, named if options.label else vouched),
+        analysis.audio,
+    )
     for model in options.model:
         find_name("model", model, [result.model])
-    known = with_silence(result.totals)
-    wanted = {find_name("label", name, known) for name in options.label}
+    known = with_extras(result.totals, named)
+    wanted = _wanted(stored, options.label, known)
     labels = [label for label in known if label in (wanted or result.totals)]
     own_rules, by_level = document.rules, SILENCE in wanted.difference(result.totals)
     if by_level:
-        if SILENCE not in stored.recording.totals:
-            raise InvalidOptionError(
-                "This recording is from before Earmark found silence. Index it again."
-            )
         own_rules = own_rules | {SILENCE: silence_rule(silence_level(stored.row.settings))}
-    rules = overridden({x: own_rules[x] for x in labels if x in own_rules}, options, labels=known)
+    every_rule = named | own_rules
+    rules = overridden({x: every_rule[x] for x in labels if x in every_rule}, options, labels=known)
     shapes = shapes_of(known, options)
     name, extent = scores_name(result.model), extent_of(audio)
     whole_scores = cache(lambda: read(name, (0, math.inf)).values.T / np.float32(SCORE_SCALE))
@@ -60,7 +63,10 @@ def analysis_of(
             scores = silence_scores(read(LEVELS, (0, math.inf)).values[:, 0])
             return find_segments(scores, label, rules[label], shape=shapes[label], **clock)
         shown = [s for s in result.segments if s.label == label]
-        if label in rules and not (applied and label in applied.edited):
+        if label in named:
+            if label not in vouched:
+                shown = _without_scores(shown, label, named[label], rules[label])
+        elif label in rules and not (applied and label in applied.edited):
             own = [s for s in analysis.segments if s.label == label]
             if rules[label] != document.rules[label] or (
                 shapes[label] != AS_FOUND and shown == own
@@ -93,6 +99,42 @@ def analysis_of(
         "results": [result.model_copy(update=update)],
     }
     thresholds = {label: rule.threshold for label, rule in own_rules.items()}
+    sustains = {x: rule.sustain for x, rule in own_rules.items() if rule.sustain is not None}
     return StoredAnalysis(
-        **fields, recording=stored.recording, thresholds=thresholds, etag=stored.row.revision
+        **fields,
+        recording=stored.recording,
+        thresholds=thresholds,
+        sustains=sustains,
+        etag=stored.row.revision,
+        sounds=list(named),
     )
+
+
+def _wanted(stored: Stored, names: Sequence[str], known: Sequence[str]) -> set[str]:
+    """A label that an older analysis did not listen for must not pass for absent."""
+    heard = [x for x in known if x != SILENCE or x in stored.recording.totals]
+    typed = {name.strip().casefold() for name in names}.difference(map(str.casefold, heard))
+    if missed := sorted(typed.intersection([SILENCE, *shipped_sounds()])):
+        raise InvalidOptionError(
+            f"This recording was not analysed for {missed[0]}. Index it again, with a bundle that "
+            "has that label."
+        )
+    return set(find_labels(names, heard))
+
+
+def _without_scores(segments: list[Segment], label: str, own: Rule, rule: Rule) -> list[Segment]:
+    """A named sound under another rule, which can only join and drop what was stored."""
+    if (rule.threshold, rule.floor) != (own.threshold, own.floor):
+        raise InvalidOptionError(
+            f"The archive keeps no scores of {label}, so it cannot apply another threshold to it. "
+            "Give thresholds by label, as in speech:0.5, or use `earmark detect` on the file."
+        )
+    if rule == own:
+        return segments
+    starts, kept = [s.start for s in segments], []
+    for start, end in bridged(((s.start, s.end) for s in segments), rule.min_gap):
+        parts = segments[bisect_left(starts, start) : bisect_left(starts, end)]
+        mean = np.average([s.confidence for s in parts], weights=[s.end - s.start for s in parts])
+        if end - start >= rule.min_duration - 1e-9:
+            kept.append(Segment(label=label, start=start, end=end, confidence=round(mean, 3)))
+    return kept

@@ -22,7 +22,13 @@ from earmark.archive.hits import Hits, SimilarSearch
 from earmark.archive.index.entries import keep, prepare
 from earmark.archive.index.run import IndexRun, Progress
 from earmark.archive.index.session import IndexSession
-from earmark.archive.index.source_settings import DEFAULT, SourceSettings, clock_settings
+from earmark.archive.index.source_settings import (
+    DEFAULT,
+    SourceSettings,
+    bundle_setting,
+    clock_settings,
+    folder_of,
+)
 from earmark.archive.query.cue_sheet import find_cues
 from earmark.archive.query.reports import make_report
 from earmark.archive.query.search import find_recordings, pick
@@ -51,7 +57,7 @@ from earmark.archive.schemas import (
 )
 from earmark.archive.tenant import Tenant
 from earmark.arrays import TimedArray
-from earmark.detection.bundle import Manifest, load_bundle
+from earmark.detection.bundle import SHIPPED, Manifest, load_bundle
 from earmark.detection.findings import Findings
 from earmark.errors import BundleError, InvalidOptionError, NotFoundError, SourceUnavailableError
 from earmark.intervals import Interval
@@ -212,7 +218,7 @@ class Archive:
     def report(self, **filters: Any) -> Report:
         """The time of each label, summed `by` recording, folder, month, day, hour or daypart.
 
-        It also takes `daypart` and `file_date`.
+        It also takes `daypart`, `file_date`, and `label` for named sounds.
         """
         return make_report(self._tenant, ReportSearch.checked(**filters))
 
@@ -237,24 +243,26 @@ class Archive:
         recording: Reference,
         segments: Iterable[Segment | Mapping[str, Any]],
         *,
+        sounds: str | Sequence[str] = (),
         confirmed: bool = False,
         etags: Etags = None,
     ) -> StoredAnalysis:
         """Save the recording's whole list of segments as a new revision.
 
         The model's own list undoes the corrections, unless it is `confirmed` as right. With
-        `etags`, the recording's `etag` must be one of them.
+        `etags`, the recording's `etag` must be one of them. A named sound that the list lacks stays
+        as it is, unless it has been corrected before or is among `sounds`.
         """
-        given = _as_segments(segments)
+        given, names = _as_segments(segments), options_from(label=sounds).label
         with self._changing(recording, etags) as (connection, stored):
-            analysis, before = stored.document.analysis, stored.corrections
-            after = revised(analysis, before, given, confirmed=confirmed)
+            document, before = stored.document, stored.corrections
+            after = revised(document, before, given, sounds=names, confirmed=confirmed)
             kind = RevisionKind.CONFIRMED if confirmed else RevisionKind.CORRECTED
             if after != before:
                 revisions.save(
                     connection,
                     stored.row,
-                    analysis,
+                    document,
                     after,
                     kind if after else RevisionKind.REVERTED,
                 )
@@ -270,10 +278,10 @@ class Archive:
     ) -> StoredAnalysis:
         """Say where one label is and is not, as a new revision that vouches for nothing else."""
         with self._changing(recording) as (connection, stored):
-            analysis = stored.document.analysis
-            after = marked(analysis, stored.corrections, label, present, absent)
+            document = stored.document
+            after = marked(document, stored.corrections, label, present, absent)
             if (present or absent) and after != stored.corrections:
-                revisions.save(connection, stored.row, analysis, after, RevisionKind.CORRECTED)
+                revisions.save(connection, stored.row, document, after, RevisionKind.CORRECTED)
             return self._analysis(connection, stored.recording.id)
 
     def corrections(
@@ -405,20 +413,17 @@ def _store_at(location: Folder) -> dict[str, Any]:
 
 def _source_settings(bundle: Folder, track: int | str | None) -> SourceSettings:
     """Checked before anything is remembered."""
-    if bundle and str(bundle) != DEFAULT:
-        bundle = load_bundle(Path(bundle)).folder.resolve()
+    setting = bundle_setting(load_bundle(bundle).folder) if bundle else None
     if track not in (None, DEFAULT):
         track = Options.checked(track=track).track
-    return SourceSettings(
-        bundle=bundle and str(bundle), track=None if track is None else str(track)
-    )
+    return SourceSettings(bundle=setting, track=None if track is None else str(track))
 
 
 def _pool(folder: str | None, jobs: int, settings: Settings) -> ProcessPool:
     try:
-        bundle = load_bundle(Path(folder) if folder else None)
+        bundle = load_bundle(folder and folder_of(folder))
     except BundleError as error:
-        if not folder:
+        if not folder or folder in SHIPPED:
             raise
         raise BundleError(
             f"These files were indexed with the bundle in {folder}, which cannot be used now. Name "

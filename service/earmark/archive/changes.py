@@ -10,13 +10,12 @@ import sqlalchemy as sa
 
 from earmark.archive.corrections import pieces
 from earmark.archive.corrections.document import Corrections, corrected
-from earmark.archive.edges import Heard, arrays_needed, heard_in
+from earmark.archive.edges import Heard, arrays_needed, edge_without_scores, heard_in
 from earmark.detection.segments import totals_of
 from earmark.intervals import intersection, merged, seconds_in
 from earmark.options import SILENCE
-from earmark.results import Analysis
 from earmark.store.analyses import read_arrays, read_document, release
-from earmark.store.encoding import pack_json, pack_segments, segment_table
+from earmark.store.encoding import Document, pack_json, pack_segments, segment_table
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, recordings
 
@@ -54,7 +53,7 @@ def refresh(connection: sa.Connection, recording_id: str) -> None:
     corrections = pieces.applied(connection, recording_id)
     sides = (None, None) if corrections else (row.head, row.tail)  # a person has heard it
     heard = heard_in(document, arrays, silence_level(row.settings), sides)
-    derived = derive(document.analysis, corrections, heard)
+    derived = derive(document, corrections, heard)
     connection.execute(recordings.update().where(recordings.c.number == number), derived.recording)
     connection.execute(contents.update().where(contents.c.recording == number), derived.contents)
     connection.execute(label_totals.delete().where(label_totals.c.recording == number))
@@ -75,17 +74,22 @@ class Derived:
     contents: dict[str, object]
 
 
-def derive(analysis: Analysis, corrections: Corrections | None, heard: Heard) -> Derived:
-    result, edited = corrected(analysis, corrections), corrections.edited if corrections else []
+def derive(document: Document, corrections: Corrections | None, heard: Heard) -> Derived:
+    """Named sounds that nobody has corrected count in none of the recording's own columns."""
+    result, edited = corrected(document, corrections), corrections.edited if corrections else []
+    named = [s for s in document.sounds.segments if s.label not in result.totals]
+    sounds = list(dict.fromkeys(s.label for s in named))
     if heard.silence is not None and SILENCE not in result.totals:
         totals = result.totals | totals_of(heard.silence, [SILENCE])
         segments = result.segments + heard.silence
         result = result.model_copy(update={"segments": segments, "totals": totals})
     # No rule acts on what a person has changed.
     edges = {label: edge for label, edge in heard.edges.items() if label not in edited}
-    duration_ms = round(1000 * analysis.audio.duration)
-    labels = list(result.totals)
-    table = segment_table(result.segments, labels)
+    edges |= {label: edge_without_scores(document.sounds.rules[label]) for label in sounds}
+    duration_ms = round(1000 * document.analysis.audio.duration)
+    labels = [*result.totals, *sounds]
+    table = segment_table(result.segments + named, labels)
+    usual = table[: len(result.segments), 1:3]
     spans = {label: table[table[:, 0] == place, 1:3] for place, label in enumerate(labels)}
     lengths = {label: np.diff(own) for label, own in spans.items()}
     music, speech = (
@@ -96,20 +100,26 @@ def derive(analysis: Analysis, corrections: Corrections | None, heard: Heard) ->
             "revision": secrets.token_hex(8),
             "corrected": corrections is not None,
             "duration_ms": duration_ms,
-            "unlabelled_ms": max(0, duration_ms - int(np.diff(merged(table[:, 1:3])).sum())),
+            "unlabelled_ms": max(0, duration_ms - int(np.diff(merged(usual)).sum())),
             "longest_ms": max(
-                int(own.max(initial=0)) * (x != SILENCE) for x, own in lengths.items()
+                int(lengths[x].max(initial=0)) * (x != SILENCE) for x in result.totals
             ),
             "music_under_speech_ms": round(1000 * seconds_in(intersection(music, speech))),
             "totals": json.dumps(result.totals, separators=(",", ":")),
         },
         [
-            {"label": label, "total_ms": int(own.sum()), "longest_ms": int(own.max(initial=0))}
+            {
+                "label": label,
+                "total_ms": int(own.sum()),
+                "longest_ms": int(own.max(initial=0)),
+                "named": label in sounds,
+            }
             for label, own in lengths.items()
         ],
         {
             "segments": pack_segments(table),
             "corrections": corrections and pack_json(corrections),
+            "sounds": json.dumps(sounds, separators=(",", ":")) if sounds else None,
             "edges": json.dumps(edges, separators=(",", ":")),
         },
     )

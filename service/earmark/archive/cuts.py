@@ -9,6 +9,7 @@ from earmark.archive.archive import Archive, Reference
 from earmark.archive.schemas import Recording
 from earmark.cutting.options import CutOptions
 from earmark.cutting.selection import Found, segment_options, stored
+from earmark.detection.bundle import shipped_sounds
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,11 @@ class StoredCut:
 def stored_cut(archive: Archive, reference: Reference, options: CutOptions) -> Iterator[StoredCut]:
     """Nothing is analysed again. Other rules are applied to the stored scores."""
     with archive.audio(reference) as audio:
-        labels = list(archive.get(reference).results[0].totals)
-        rules = segment_options(options, labels).changed(track=None, channel=None)
+        usual = archive.get(reference)
+        # One that the recording was not analysed for is refused with that reason.
+        sounds = [*usual.sounds, *shipped_sounds()]
+        rules = segment_options(options, list(usual.results[0].totals), sounds)
+        rules = rules.changed(track=None, channel=None)
         analysis = archive.get(reference, **dict(rules))
         found = stored(analysis, options, is_corrected=analysis.recording.corrected)
         analysed = {"track": audio.track, "channel": audio.channel}

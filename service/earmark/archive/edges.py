@@ -12,6 +12,7 @@ from earmark.detection.findings import LEVELS, scores_name
 from earmark.detection.segments import Rule, find_segments
 from earmark.detection.shaper import SCORE_SCALE
 from earmark.detection.silence import SILENCE_RULE, silence_scores
+from earmark.intervals import union, within
 from earmark.options import SILENCE
 from earmark.results import AudioInfo, Segment
 from earmark.store.encoding import Document
@@ -20,6 +21,7 @@ from earmark.store.encoding import Document
 TOUCHING_MS = 200
 # No rule acts further from a join than this.
 REACH_MS = 60_000
+_WEAK_REACH_S = REACH_MS / 2000
 
 
 class Edge(NamedTuple):
@@ -31,6 +33,8 @@ class Edge(NamedTuple):
     # counts if it goes on in the next file.
     fragments: list[list[int]]
     withdrawn: list[int]  # the starts of its own segments that the feed lacks
+    # Fragments that stay under the threshold. One counts if it joins a piece that reaches it.
+    weak: list[list[int]]
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,11 @@ def heard_in(
     return Heard(silence, edges | {SILENCE: _edge(row, rule, audio)})
 
 
+def edge_without_scores(rule: Rule) -> Edge:
+    """For a named sound. Its segments join, but what was too short on both sides is lost."""
+    return Edge(round(1000 * min(rule.min_gap, REACH_MS / 3000)), 0, [], [], [])
+
+
 def _in_thousandths(segments: Iterable[Segment], offset_s: float = 0) -> list[list[int]]:
     rows = ((offset_s + s.start, offset_s + s.end, s.confidence) for s in segments)
     return [[round(1000 * value) for value in row] for row in sorted(rows)]
@@ -98,4 +107,24 @@ def _edge(scores: Floats, rule: Rule, audio: AudioInfo) -> Edge:
     # By their times alone, since a short file's head and tail find the same.
     short = {s.start: s for s in head + tail if s.end - s.start < shortest_s - 1e-9}
     fragments = _in_thousandths(short.values(), audio.start)
-    return Edge(round(1000 * gap_s), round(1000 * shortest_s), fragments, [])
+    weak = _in_thousandths(_weak_runs(scores, lenient, near_s, audio.duration), audio.start)
+    return Edge(round(1000 * gap_s), round(1000 * shortest_s), fragments, [], weak)
+
+
+def _weak_runs(scores: Floats, rule: Rule, near_s: float, duration_s: float) -> list[Segment]:
+    """Those at either end that never reach the threshold, as far as a join acts."""
+    if rule.sustain is None:
+        return []
+    runs = find_segments(
+        scores, "", rule.model_copy(update={"threshold": rule.floor}), duration_s=duration_s
+    )
+    at_ends = [s for s in runs if s.start < near_s or duration_s - s.end < near_s]
+    strong = find_segments(scores, "", rule, duration_s=duration_s) if at_ends else []
+    reach = union([(0, _WEAK_REACH_S), (duration_s - _WEAK_REACH_S, duration_s)])
+    return [
+        run.model_copy(update={"start": start, "end": end})
+        for run in at_ends
+        if run not in strong
+        for start, end in within(reach, (run.start, run.end))
+        if start < near_s or duration_s - end < near_s
+    ]

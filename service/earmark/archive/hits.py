@@ -22,7 +22,7 @@ class Hit(Moment):
 
 
 class Hits(Page[Hit]):
-    unsearched: int = 0  # as in `HitPage`
+    """Its `unsearched` is as in `HitPage`."""
 
 
 class HitPage(BaseModel):
@@ -31,6 +31,7 @@ class HitPage(BaseModel):
     hits: list[Hit]
     """The most alike first."""
     unsearched: int
-    """How many of the chosen recordings have no vectors of the examples' net."""
+    """How many of the chosen recordings have no vectors of the examples' net, or were not
+    analysed for a named sound that the search names."""
     next_cursor: str | None
     """Pass this as `cursor` for the next page. Null on the last."""

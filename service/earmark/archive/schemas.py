@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, BinaryIO, Literal, Self, TypeVar, overload
+from typing import Annotated, Any, BinaryIO, Literal, NotRequired, Self, TypeVar, overload
 
 from pydantic import (
     BaseModel,
@@ -121,7 +122,7 @@ class LengthFilters(Filters):
 class MomentSearch(LengthFilters):
     label: Texts = []
     """The labels of the segments. Default: those that `min` names, or else all but
-    silence. Repeatable."""
+    silence and the named sounds. `all` stands for every one. Repeatable."""
     sort: Literal["length", "time"] = "length"
     """`time` gives the cue sheet, in which a segment that crosses files is one."""
 
@@ -135,10 +136,14 @@ class Page(Sequence[Row]):
         next_cursor: str | None,
         *,
         labels: Sequence[str] = (),
+        sounds: Sequence[str] = (),
+        unsearched: int = 0,
         make: Callable[[Any], Row] = lambda row: row,
     ) -> None:
         self.next_cursor = next_cursor
-        self.labels = list(labels)  # those that a search may name
+        self.labels = list(labels)  # these three are as in `RecordingPage`
+        self.sounds = list(sounds)
+        self.unsearched = unsearched
         self._rows = rows
         self._make = make  # on demand, since there may be millions
 
@@ -153,7 +158,9 @@ class Page(Sequence[Row]):
 
     def __getitem__(self, place: int | slice) -> "Row | Page[Row]":
         if isinstance(place, slice):
-            return Page(self._rows[place], None, labels=self.labels, make=self._make)
+            part = copy(self)
+            part._rows, part.next_cursor = self._rows[place], None
+            return part
         return self._make(self._rows[place])
 
     def __eq__(self, other: object) -> bool:
@@ -175,7 +182,8 @@ class Recording(_Schema):
     """Its whole path or S3 URL. Null for an upload, whose audio is not kept."""
     duration: float
     totals: dict[str, float]
-    """Seconds per label, with the corrections."""
+    """Seconds per label, with the corrections. Of the named sounds, it has those that a search
+    names, and those that a person has corrected."""
     date: datetime
     """When the file was last modified, or when the upload was analysed."""
     corrected: bool
@@ -192,7 +200,12 @@ class Recording(_Schema):
 class RecordingPage(_Schema):
     recordings: list[Recording]
     labels: list[str]
-    """The labels that a search may name."""
+    """The labels of the recordings' totals. A search may name them."""
+    sounds: list[str] = []
+    """The named sounds that a search may name too."""
+    unsearched: int = 0
+    """How many recordings were not analysed for a named sound that the search names, so that
+    nothing is known of it there. `earmark index` analyses them again."""
     next_cursor: str | None
     """Pass this as `cursor` for the next page. Null on the last."""
 
@@ -201,7 +214,10 @@ class StoredAnalysis(Analysis):
     recording: Recording
     thresholds: dict[str, float]
     """Those that gave the model's own segments."""
+    sustains: dict[str, float] = Field(default_factory=dict)
+    """The second, lower threshold of the labels that have one."""
     etag: str = Field("", exclude=True)  # changes with every correction and analysis
+    sounds: list[str] = Field([], exclude=True)  # the named ones that it was analysed for
 
     @property
     def id(self) -> str:
@@ -264,6 +280,8 @@ class Moment(_Schema):
 class MomentPage(_Schema):
     moments: list[Moment]
     """Longest first, or by time."""
+    unsearched: int = 0
+    """How many recordings were not analysed for a named sound that the search names."""
     next_cursor: str | None
     """Pass this as `cursor` for the next page. Null on the last."""
 
@@ -280,6 +298,8 @@ class Grouping(StrEnum):
 class ReportSearch(Filters):
     by: Grouping = Grouping.RECORDING
     """What each row sums."""
+    label: Texts = []
+    """A named sound to sum beside the usual labels, or `all`. Repeatable."""
     daypart: Texts = []
     """A part of the day, in place of the usual five: `breakfast=06:00-10:00`. Repeatable."""
     file_date: bool = False
@@ -311,11 +331,14 @@ class ReportRow(TypedDict):
     """Of `duration`, from 0 to 1: each label's, and that of `unlabelled`."""
 
 
+@with_config(_Schema.model_config)
 class Report(TypedDict):
     by: Grouping
     labels: list[str]
     rows: list[ReportRow]
     total: ReportRow
+    unsearched: NotRequired[int]
+    """How many recordings were not analysed for a named sound of the report, if any."""
 
 
 def report_json(report: Report) -> bytes:

@@ -13,10 +13,43 @@ _UNCAPTIONED = ("speech", "silence")
 # How people who write captions put it.
 _STEMS = {
     "music": ("\u266a", "\u266b"),
-    "applause": ("applau", "clap"),
+    "applause": ("applau", "clap", "handclap"),
     "laughter": ("laugh", "chuckl", "giggl"),
 }
 _USUAL_LABELS = ("speech", *_STEMS)
+_STEMS |= {
+    "aircraft": ("plane", "jet"),
+    "alarm": ("beep", "buzzer"),
+    "bell": ("chim", "toll", "doorbell"),
+    "bird": ("chirp", "tweet"),
+    "burp": ("belch",),
+    "cat": ("meow", "miaow", "purr"),
+    "cheering": ("cheer",),
+    "chime": ("chim",),
+    "clock": ("tick",),
+    "crying": ("cries", "sob", "weep", "wail"),
+    "dog": ("bark", "howl", "growl"),
+    "engine": ("motor", "revs", "revving"),
+    "fireworks": ("firework", "firecracker"),
+    "footsteps": ("footstep",),
+    "frog": ("croak",),
+    "glass": ("shatter",),
+    "gunshot": ("gun", "shot"),
+    "horn": ("honk",),
+    "insect": ("buzzing", "cricket"),
+    "livestock": ("mooing", "moos", "bleat", "cattle", "sheep"),
+    "rooster": ("cock", "crowing", "crows"),
+    "scream": ("shriek",),
+    "singing": ("sings", "\u266a", "\u266b"),
+    "sneeze": ("sneez",),
+    "snoring": ("snor",),
+    "telephone": ("phone", "ringtone"),
+    "toilet": ("flush",),
+    "typing": ("keyboard",),
+    "zipper": ("zip",),
+}
+# So short a word counts only where a word begins: a train is no rain.
+_SHORT_WORD = re.compile("[a-z]{1,4}")
 _ASIDE = re.compile(
     r"[\[(\uff08\uff3b\u3010][^\[\]()]{0,200}?[\])\uff09\uff3d\u3011]|[\u266a\u266b]"
 )
@@ -42,7 +75,13 @@ class Words:
         text, own = text.casefold(), (self.cue_for(label) or "").casefold()
         asides = " ".join(_ASIDE.findall(text))
         words = (label.casefold(), own.strip("[]()") or own, *_STEMS.get(label, ()))
-        return own in text.split("\n") or any(word in asides for word in words)
+        return own in text.split("\n") or any(_holds(asides, word) for word in words)
+
+
+def _holds(text: str, word: str) -> bool:
+    if _SHORT_WORD.fullmatch(word):
+        return bool(re.search(f"(?<![a-z]){word}", text))
+    return word in text
 
 
 def is_dialogue(text: str) -> bool:

@@ -14,6 +14,7 @@ from earmark.errors import EarmarkError
 # By name, so that a command loads only its own libraries.
 _COMMANDS = {
     "detect": "earmark.cli.commands.detect:detect",
+    "labels": "earmark.cli.commands.labels:labels",
     "cut": "earmark.cli.commands.cut:cut",
     "index": "earmark.cli.commands.index:index",
     "search": "earmark.cli.commands.search:search",

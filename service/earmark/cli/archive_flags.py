@@ -7,6 +7,7 @@ import typer
 from earmark.archive.archive import Archive
 from earmark.archive.schemas import Filters
 from earmark.cli import flags
+from earmark.cli.output.tables import counted, note
 
 
 def described(query: type[Filters], name: str, metavar: str | None = None) -> Any:
@@ -27,6 +28,14 @@ Corrected = Annotated[
     typer.Option("--corrected/--uncorrected", help=Filters.model_fields["corrected"].description),
 ]
 Key = flags.Key
+
+
+def note_unsearched(count: int) -> None:
+    if count:
+        note(
+            f"Nothing is known of that sound in {counted(count, 'recording')}, whose bundle did "
+            "not listen for it. Run `earmark index` on their folders with a bundle that does."
+        )
 
 
 def why_nothing(archive: Archive, *, by_time: bool = False) -> str:

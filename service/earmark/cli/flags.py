@@ -1,6 +1,5 @@
 """Flags that several commands share. Their help is that of the same option over HTTP."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -23,6 +22,7 @@ def _like_http(name: str, metavar: str | None = None, *, of: type[BaseModel] = O
 Models = Annotated[list[str] | None, _like_http("model")]
 Labels = Annotated[list[str] | None, _like_http("label")]
 Threshold = Annotated[list[str] | None, _like_http("threshold", "[LABEL:]SCORE")]
+Sustain = Annotated[list[str] | None, _like_http("sustain", "[LABEL:]SCORE")]
 MinDuration = Annotated[list[str] | None, _like_http("min_duration", "[LABEL:]SECONDS")]
 MinGap = Annotated[list[str] | None, _like_http("min_gap", "[LABEL:]SECONDS")]
 Pad = Annotated[list[str] | None, _like_http("pad", "[LABEL:]SECONDS")]
@@ -48,8 +48,10 @@ Exclude = Annotated[
     typer.Option(metavar="GLOB", help="Leave out these files and folders. Repeatable."),
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Files at once. Default: one per core.")]
+BUNDLE_HELP = "Your own models, or `open` for Earmark's openly licensed ones."
+# As text, since a path would not tell `./open` from `open`.
 BundleFolder = Annotated[
-    Path | None, typer.Option(envvar="EARMARK_BUNDLE", help="Your own models.")
+    str | None, typer.Option(envvar="EARMARK_BUNDLE", metavar="FOLDER|open", help=BUNDLE_HELP)
 ]
 MaxDuration = Annotated[
     float | None,

@@ -122,7 +122,7 @@ class Cutter:
             file,
             self.options,
             self.segments,
-            known_labels=analyser.bundle.manifest.labels,
+            manifest=analyser.bundle.manifest,
             max_duration_s=limit_s,
             on_progress=on_progress,
         )

@@ -80,6 +80,7 @@ class CutOptions(BaseModel):
 
     model: list[str] = _as_in_detect("model")
     threshold: list[str] = _as_in_detect("threshold")
+    sustain: list[str] = _as_in_detect("sustain")
     min_duration: list[str] = _as_in_detect("min_duration")
     min_gap: list[str] = _as_in_detect("min_gap")
     pad: list[str] = _as_in_detect("pad")

@@ -8,12 +8,20 @@ from earmark.audio.file_source import FileSource
 from earmark.clock import SAMPLE_RATE
 from earmark.cutting.options import CutOptions
 from earmark.detection.bundle import Manifest
-from earmark.detection.plan import find_name, overridden, plan_models, shapes_of, with_silence
+from earmark.detection.plan import (
+    check_models,
+    find_name,
+    labels_of,
+    overridden,
+    plan_models,
+    shapes_of,
+    with_extras,
+)
 from earmark.detection.segments import Rule
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, bridged, union, within
 from earmark.labels import Span
-from earmark.options import MAX_SECONDS, SILENCE, Options, PerLabel
+from earmark.options import MAX_SECONDS, Options, PerLabel
 from earmark.results import Analysis, AudioInfo, Notice
 
 if TYPE_CHECKING:
@@ -41,26 +49,26 @@ class Found:
 def detection_options(manifest: Manifest, options: CutOptions) -> Options:
     """For the best model that knows every label of the cut. Needs no audio."""
     given = _analysis_options(options)
-    known = with_silence(manifest.labels)
-    named = {find_name("label", x, known) for x in [*options.labels, *options.unless]}
-    named &= set(manifest.labels)
-    plan = next((p for p in plan_models(manifest, given) if named <= set(p.rules)), None)
+    named = {find_name("label", x, labels_of(manifest)) for x in [*options.labels, *options.unless]}
+    named &= {*manifest.labels, *manifest.sounds}
+    plans = plan_models(manifest, given)
+    check_models(manifest, [plan.entry for plan in plans], sorted(named))
+    plan = next((p for p in plans if named <= set(p.entry.all_rules)), None)
     if not plan:
         raise InvalidOptionError(
             f"No chosen model knows all of {', '.join(sorted(named))}. Choose another model."
         )
-    return segment_options(options, list(plan.rules)).model_copy(
+    return segment_options(options, list(plan.rules), plan.entry.sound_rules).model_copy(
         update={"model": [plan.entry.name]}
     )
 
 
-def segment_options(options: CutOptions, labels: Sequence[str]) -> Options:
-    """The rules by which a model's scores for these labels become this cut's segments."""
+def segment_options(options: CutOptions, labels: Sequence[str], sounds: Iterable[str]) -> Options:
+    """The rules by which a model's usual labels and named sounds become this cut's segments."""
     given = _analysis_options(options)
     changes: dict[str, object] = {}
-    named = {x.strip().casefold() for x in [*options.labels, *options.unless]}
-    if SILENCE in named:
-        labels = changes["label"] = with_silence(labels)
+    if extras := _named_among(with_extras(labels, sounds)[len(labels) :], options):
+        labels = changes["label"] = [*labels, *extras]
     if options.remove:  # not even a short word may go with the music
         changes["pad"] = _by_default(given.pad, options.unless, _EXCEPTION_PAD_S)
         changes["min_duration"] = _by_default(given.min_duration, options.unless, 0)
@@ -68,6 +76,11 @@ def segment_options(options: CutOptions, labels: Sequence[str]) -> Options:
         parting = {find_name("label", x, labels) for x in options.split_at}
         changes["min_gap"] = _by_default(given.min_gap, set(labels) - parting, 0)
     return given.model_copy(update=changes)
+
+
+def _named_among(labels: Iterable[str], options: CutOptions) -> list[str]:
+    named = {x.strip().casefold() for x in [*options.labels, *options.unless]}
+    return [label for label in labels if label.casefold() in named]
 
 
 def _analysis_options(options: CutOptions) -> Options:
@@ -124,10 +137,10 @@ def _found_in(analysis: Analysis) -> Found:
 
 
 def refuse_detection_options(options: CutOptions) -> None:
-    if options.model or options.threshold:
+    if options.model or options.threshold or options.sustain:
         raise InvalidOptionError(
-            "The options model and threshold act on detection, which saved segments replace. "
-            "Leave them out, or leave out the segments."
+            "The options model, threshold and sustain act on detection, which saved segments "
+            "replace. Leave them out, or leave out the segments."
         )
 
 
@@ -136,17 +149,19 @@ def saved(
     options: CutOptions,
     spans: Sequence[Span],
     *,
-    known_labels: Sequence[str],
+    manifest: Manifest,
     max_duration_s: float,
     on_progress: Callable[[], None],
 ) -> Found:
-    """A label in `known_labels` may be absent. Any other absent label is a typing mistake."""
+    """A label of the bundle may be absent. Any other absent label is a typing mistake."""
     refuse_detection_options(options)
-    spelling = {label.casefold(): label for label in known_labels}
-    by_label: dict[str, list[Interval]] = {label: [] for label in known_labels}
+    spelling = {label.casefold(): label for label in manifest.labels}
+    by_label: dict[str, list[Interval]] = {label: [] for label in manifest.labels}
     for span in spans:
         label = spelling.setdefault(span.label.casefold(), span.label)
         by_label.setdefault(label, []).append((span.start, span.end))
+    absent = [label for label in manifest.sounds if label.casefold() not in spelling]
+    by_label |= {label: [] for label in _named_among(absent, options)}
     given = _analysis_options(options)
     rules = overridden(dict.fromkeys(by_label, _AS_SAVED), given)
     shapes = shapes_of(list(by_label), given)

@@ -15,13 +15,14 @@ from earmark.audio.source import Source
 from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Bundle, ModelEntry
 from earmark.detection.findings import FINGERPRINT, LEVELS, PEAKS, Findings, scores_name
-from earmark.detection.graph import Graph, load_graph
+from earmark.detection.graph import Graph, load_graph, load_sound_graph
 from earmark.detection.live_graph import LiveGraph, load_live_graph
 from earmark.detection.peaks import PeakCollector
-from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline, WindowScorer
+from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
 from earmark.detection.plan import ModelPlan, plan_models
 from earmark.detection.segments import in_order, thousandths, totals_of
 from earmark.detection.silence import LevelMeter
+from earmark.detection.sounds import FoundSounds, SoundCollector
 from earmark.detection.vectors import Projection, VectorCollector
 from earmark.options import Options
 from earmark.results import (
@@ -42,18 +43,28 @@ class Analyser:
         self.bundle = bundle
         self._graphs: dict[str, Graph] = {}
         self._live_graphs: dict[str, LiveGraph] = {}
+        self._sound_graphs: dict[str, Graph] = {}
         self._loading = threading.RLock()
 
     def prove(self) -> None:
         """Load and try every graph now."""
         for entry in self.bundle.manifest.models:
             self._live_graph(entry)
+            if entry.sounds:
+                self._sound_graph(entry)
 
     def _graph(self, entry: ModelEntry) -> Graph:
         with self._loading:
             if entry.name not in self._graphs:
                 self._graphs[entry.name] = load_graph(self.bundle, entry)
             return self._graphs[entry.name]
+
+    def _sound_graph(self, entry: ModelEntry) -> Graph:
+        with self._loading:
+            if entry.name not in self._sound_graphs:
+                graph = load_sound_graph(self.bundle, entry, self._graph(entry))
+                self._sound_graphs[entry.name] = graph
+            return self._sound_graphs[entry.name]
 
     def _live_graph(self, entry: ModelEntry) -> LiveGraph | Graph:
         """The ordinary graph, for a model that has no other."""
@@ -75,10 +86,11 @@ class Analyser:
         batch_steps: int = FILE_BATCH_STEPS,
         live: bool = False,
         vectors: VectorCollector | None = None,
+        sounds: SoundCollector | None = None,
     ) -> Pipeline:
-        """For `vectors` the net runs too, with no labels if it was not asked for."""
+        """For `vectors` or `sounds` the net runs too, with no labels if it was not asked for."""
         plans, net = plan_models(self.bundle.manifest, options), self.bundle.manifest.net
-        if vectors and net and all(plan.entry is not net for plan in plans):
+        if (vectors or sounds) and net and all(plan.entry is not net for plan in plans):
             plans.append(ModelPlan(net, {}, {}))
         runs = [
             ModelRun(
@@ -87,12 +99,16 @@ class Analyser:
                 start_s=options.start,
                 batch_steps=batch_steps,
                 keep_scores=options.scores,
+                sound_graph=(
+                    self._sound_graph(plan.entry)
+                    if plan.sounds or (sounds and plan.entry is net)
+                    else None
+                ),
+                sounds=sounds if plan.entry is net else None,
+                vectors=vectors if plan.entry is net else None,
             )
             for plan in plans
         ]
-        for run in runs:
-            if run.plan.entry is net and isinstance(run.scorer, WindowScorer):
-                run.scorer.vectors = vectors
         return Pipeline(runs, batch_steps=batch_steps)
 
     def analyse_file(
@@ -113,10 +129,13 @@ class Analyser:
         return self.find(source, name=name, options=options).listed()
 
     def find(self, source: Source, *, name: str, options: Options, keep: bool = False) -> Findings:
-        """With `keep`, it has all the arrays that the archive holds of a recording."""
+        """With `keep`, it has all the arrays and named sounds that the archive holds."""
         options = options.changed(scores=True, peaks=True) if keep else options
         vectors = VectorCollector(self.projection) if keep and self.projection else None
-        pipeline = self.pipeline(options, vectors=vectors)
+        net, sounds = self.bundle.manifest.net, None
+        if keep and net and net.sound_rules:
+            sounds = SoundCollector(net, start_s=options.start)
+        pipeline = self.pipeline(options, vectors=vectors, sounds=sounds)
         features = next(iter(pipeline.features.values()))
         features.fingerprint = [] if keep else None
         started = time.perf_counter()
@@ -140,13 +159,14 @@ class Analyser:
             bundle=self.bundle,
             total_s=time.perf_counter() - started,
         )
+        named = sounds.finish(pipeline.duration_s) if sounds else FoundSounds()
         if not features.fingerprint:
-            return found
+            return Findings(found.analysis, found.arrays, named)
         fingerprint = TimedArray(options.start, STEP_SECONDS, np.concatenate(features.fingerprint))
         levels = TimedArray(options.start, STEP_SECONDS, meter.take()[:, None])
         kept = {FINGERPRINT: fingerprint, LEVELS: levels}
         kept |= vectors.finish(options.start) if vectors else {}
-        return Findings(found.analysis, {**found.arrays, **kept})
+        return Findings(found.analysis, {**found.arrays, **kept}, named)
 
 
 def report(

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -15,8 +18,11 @@ from earmark.errors import BundleError
 from earmark.features import FEATURES_VERSIONS, FeatureKind
 from earmark.options import describe_errors
 
-FORMAT_VERSION = 1
+# Format 2 gave rules `sustain`, which a reader of format 1 would silently leave out.
+FORMAT_VERSION = 2
+_READABLE_FORMATS = (1, FORMAT_VERSION)
 MANIFEST = "manifest.json"
+SHIPPED = {"default": earmark_models.FOLDER, "open": earmark_models.OPEN}
 
 
 class FeatureSettings(BaseModel):
@@ -26,6 +32,24 @@ class FeatureSettings(BaseModel):
     sample_rate: int = clock.SAMPLE_RATE
     frame_samples: int = clock.FRAME_SAMPLES
     step_frames: int = clock.STEP_FRAMES
+
+
+class NamedSounds(BaseModel):
+    """A second graph, from the net's embedding to the scores of sounds that are asked for by name.
+
+    It looks no step ahead, and runs only when one of its labels is wanted.
+    """
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    file: str = Field(pattern=r"^[\w.-]+$")
+    steps_back: int = Field(ge=0)
+    labels: list[str] = Field(min_length=1)
+    """The columns of the graph's output `scores`."""
+    rules: dict[str, Rule]
+    weak: list[str] = []
+    """Those that are notably less accurate than YAMNet."""
+    descriptions: dict[str, str] = {}
 
 
 class ModelEntry(BaseModel):
@@ -50,10 +74,30 @@ class ModelEntry(BaseModel):
     """Embeddings of ordinary sounds, for `earmark train --extend` and for search by example."""
     live: str | None = Field(None, pattern=r"^[\w.-]+$")
     """The same net as a graph that carries its context, which makes live audio much cheaper."""
+    sounds: NamedSounds | None = None
 
     @property
     def files(self) -> list[str]:
-        return [name for name in (self.file, self.background, self.live) if name]
+        sounds = self.sounds.file if self.sounds else None
+        return [name for name in (self.file, self.background, self.live, sounds) if name]
+
+    @property
+    def sound_rules(self) -> dict[str, Rule]:
+        """Of its named sounds. A label of its own takes the place of the sound of that name."""
+        if not self.sounds:
+            return {}
+        own = {label.casefold() for label in self.labels}
+        return {x: self.sounds.rules[x] for x in self.sounds.labels if x.casefold() not in own}
+
+    @property
+    def all_rules(self) -> dict[str, Rule]:
+        return {label: self.rules[label] for label in self.labels} | self.sound_rules
+
+    def with_rule(self, label: str, rule: Rule) -> "ModelEntry":
+        if label in self.rules or not self.sounds:
+            return self.model_copy(update={"rules": self.rules | {label: rule}})
+        sounds = self.sounds.model_copy(update={"rules": self.sounds.rules | {label: rule}})
+        return self.model_copy(update={"sounds": sounds})
 
 
 class Manifest(BaseModel):
@@ -68,6 +112,12 @@ class Manifest(BaseModel):
         """The model that has an embedding."""
         return next((entry for entry in self.models if entry.background), None)
 
+    @property
+    def sounds(self) -> list[str]:
+        """The labels that its models give only if they are named."""
+        named = (label for entry in self.models for label in entry.sound_rules)
+        return [label for label in dict.fromkeys(named) if label not in self.labels]
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -79,16 +129,52 @@ class Bundle:
     live_graphs: Mapping[str, bytes] = field(repr=False)
     id: str
     background: bytes = field(repr=False)  # the net's
+    sound_graphs: Mapping[str, bytes] = field(repr=False)
 
 
-def load_bundle(folder: Path | None = None) -> Bundle:
-    """Read and check a bundle. Without a folder, the bundle that ships with Earmark."""
-    folder = folder or earmark_models.FOLDER
+def bundle_folder(bundle: str | os.PathLike[str] | None) -> Path:
+    """Text may be the name of a shipped bundle. A path, or `./open`, is always a folder."""
+    if not bundle:
+        return earmark_models.FOLDER
+    folder = Path(bundle)
+    if not (isinstance(bundle, str) and bundle in SHIPPED):
+        return folder
+    if not os.path.exists(folder / MANIFEST) or folder.resolve() == SHIPPED[bundle].resolve():
+        return SHIPPED[bundle]
+    logging.getLogger(__name__).warning(
+        "The bundle %r is your folder %s, and not Earmark's own of that name. For Earmark's, "
+        "rename yours or work elsewhere. Write ./%s to mean yours.",
+        bundle,
+        folder.resolve(),
+        bundle,
+    )
+    return folder
+
+
+@cache
+def shipped_sounds() -> list[str]:
+    """Those that indexing could add to a recording. An install may have only one of the bundles."""
+    paths = [path for folder in SHIPPED.values() if (path := folder / MANIFEST).exists()]
+    named = (label for path in paths for label in _checked(_read_manifest(path), path).sounds)
+    return list(dict.fromkeys(named))
+
+
+def load_bundle(bundle: str | os.PathLike[str] | None = None) -> Bundle:
+    """Read and check the bundle of that folder or name. Without one, the default bundle."""
+    folder = bundle_folder(bundle)
+    if folder in SHIPPED.values() and not folder.exists():
+        raise BundleError(
+            f"This install lacks the bundle {folder}. Install Earmark again, or name another "
+            f"with --bundle or EARMARK_BUNDLE: {', '.join(SHIPPED)} or a folder."
+        )
     document = _read_manifest(folder / MANIFEST)
     manifest = _checked(document, folder / MANIFEST)
     try:
         graphs = {entry.name: (folder / entry.file).read_bytes() for entry in manifest.models}
         live = {e.name: (folder / e.live).read_bytes() for e in manifest.models if e.live}
+        sounds = {
+            e.name: (folder / e.sounds.file).read_bytes() for e in manifest.models if e.sounds
+        }
         backgrounds = [
             (folder / e.background).read_bytes() for e in manifest.models if e.background
         ]
@@ -101,10 +187,10 @@ def load_bundle(folder: Path | None = None) -> Bundle:
         ) from error
     # Of the document as it was written, so that an upgrade of Earmark changes no id.
     content = hashlib.sha256(json.dumps(document, sort_keys=True).encode())
-    for graph in graphs.values():
+    for graph in (*graphs.values(), *sounds.values()):
         content.update(graph)
     return Bundle(
-        folder, manifest, graphs, live, content.hexdigest()[:16], b"".join(backgrounds[:1])
+        folder, manifest, graphs, live, content.hexdigest()[:16], b"".join(backgrounds[:1]), sounds
     )
 
 
@@ -118,10 +204,10 @@ def _read_manifest(path: Path) -> object:
 
 
 def _checked(document: object, path: Path) -> Manifest:
-    if isinstance(document, dict) and document.get("format") != FORMAT_VERSION:
+    if isinstance(document, dict) and document.get("format") not in _READABLE_FORMATS:
         raise BundleError(
-            f"{path} has format {document.get('format')}, and this Earmark reads format "
-            f"{FORMAT_VERSION}. Upgrade Earmark."
+            f"{path} has format {document.get('format')}, and this Earmark reads formats "
+            f"up to {FORMAT_VERSION}. Upgrade Earmark."
         )
     try:
         manifest = Manifest.model_validate(document)
@@ -138,6 +224,7 @@ def _checked(document: object, path: Path) -> Manifest:
                 f"{path}: {entry.name} needs version {entry.features_version} of the features, "
                 "which this Earmark does not compute. Upgrade Earmark."
             )
-        if set(entry.rules) != set(entry.labels):
-            raise BundleError(f"{path}: give {entry.name} one rule for each of {entry.labels}.")
+        for own in (entry, entry.sounds):
+            if own and set(own.rules) != set(own.labels):
+                raise BundleError(f"{path}: give {entry.name} one rule for each of {own.labels}.")
     return manifest

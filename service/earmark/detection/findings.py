@@ -1,10 +1,11 @@
 """An analysis whose long series of numbers are arrays, as they are computed and stored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from earmark.arrays import TimedArray
+from earmark.detection.sounds import FoundSounds
 from earmark.options import Options
 from earmark.results import Analysis, ModelResult, Peaks, Scores
 
@@ -22,9 +23,10 @@ def scores_name(model: str) -> str:
 class Findings:
     analysis: Analysis  # without scores and peaks
     arrays: Mapping[str, TimedArray]
+    sounds: FoundSounds = field(default_factory=FoundSounds)  # for the archive
 
     def as_asked(self, options: Options) -> Self:
-        """Without the arrays that only the archive wanted."""
+        """Without what only the archive wanted."""
         names = [scores_name(r.model) for r in self.analysis.results if options.scores]
         names += [PEAKS] if options.peaks else []
         return type(self)(self.analysis, {name: self.arrays[name] for name in names})

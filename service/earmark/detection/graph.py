@@ -1,5 +1,9 @@
 """One ONNX graph on one thread."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 
@@ -36,21 +40,39 @@ class Graph:
 
 def load_graph(bundle: Bundle, entry: ModelEntry) -> Graph:
     """Load a model, and try it on a moment of silence."""
-    path = bundle.folder / entry.file
+    path, graph = bundle.folder / entry.file, bundle.graphs[entry.name]
+    return _tried(path, graph, entry, lambda silence: silence, len(entry.labels))
+
+
+def load_sound_graph(bundle: Bundle, entry: ModelEntry, net: Graph) -> Graph:
+    """Load the graph of a net's named sounds, and try it on the net's embedding."""
+    assert entry.sounds
+    path, graph = bundle.folder / entry.sounds.file, bundle.sound_graphs[entry.name]
+    embed = partial(net.run, output="embedding")
+    return _tried(path, graph, entry, embed, len(entry.sounds.labels))
+
+
+def _tried(
+    path: Path,
+    onnx_model: bytes,
+    entry: ModelEntry,
+    prepare: Callable[[Floats], Floats],
+    labels: int,
+) -> Graph:
     silence = features_of(
         np.zeros(4000, np.float32), entry.features, version=entry.features_version
     )
     try:
-        graph = Graph(bundle.graphs[entry.name])
-        shape = graph.run(silence).shape
+        graph = Graph(onnx_model)
+        shape = graph.run(prepare(silence)).shape
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise BundleError(
             f"{path} does not run on {entry.features} features ({error}). "
             "Copy the bundle again, or train it again."
         ) from error
-    if shape != (len(silence), len(entry.labels)):
+    if shape != (len(silence), labels):
         raise BundleError(
             f"{path} gives scores of shape {shape}, and the manifest promises "
-            f"{(len(silence), len(entry.labels))}. Train the bundle again."
+            f"{(len(silence), labels)}. Train the bundle again."
         )
     return graph

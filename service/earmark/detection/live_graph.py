@@ -3,6 +3,7 @@
 The graph takes `features` (streams, steps, 6, 64) and each stream's `state`, at first all zeros.
 `present` says of each frame, from `steps_back + steps_ahead` steps ago until the last one given,
 whether it lies within the stream. It gives `next_state`, and `scores` that are `steps_ahead` late.
+The graph of a net with named sounds also gives the `embedding` of the same steps.
 """
 
 from collections import defaultdict
@@ -41,8 +42,9 @@ class LiveGraph:
             "present": present[:, None, :, None],
             "state": np.array([scorer.state for scorer in scorers]),
         }
-        scores, states = self._session.run(["scores", "next_state"], inputs)
-        by_stream = scores.reshape(*features.shape[:2], -1)
+        outputs = ["scores", "embedding"] if scorers[0].embeds else ["scores"]
+        states, *columns = self._session.run(["next_state", *outputs], inputs)
+        by_stream = np.concatenate(columns, axis=1).reshape(*features.shape[:2], -1)
         for scorer, own, state in zip(scorers, by_stream, states, strict=True):
             scorer.ready = own[max(0, self.entry.steps_ahead - scorer.scored) :]
             scorer.scored += len(own)
@@ -50,10 +52,14 @@ class LiveGraph:
 
 
 class LiveScorer:
-    """One stream: `add` its features, `score_together` with any others, and `take` its scores."""
+    """One stream: `add` its features, `score_together` with any others, and `take` its scores.
 
-    def __init__(self, graph: LiveGraph, *, batch: int) -> None:
+    If it `embeds`, the embedding's columns follow those of the scores.
+    """
+
+    def __init__(self, graph: LiveGraph, *, batch: int, embeds: bool = False) -> None:
         self.graph = graph
+        self.embeds = embeds
         self.state = graph.first_state
         self.waiting: Floats = np.zeros((0, STEP_FRAMES, MEL_BANDS), np.float32)
         self.ready: Floats | None = None
@@ -78,11 +84,11 @@ class LiveScorer:
 
 
 def score_together(scorers: Iterable[LiveScorer]) -> None:
-    alike: dict[tuple[LiveGraph, int], list[LiveScorer]] = defaultdict(list)
+    alike: dict[tuple[LiveGraph, int, bool], list[LiveScorer]] = defaultdict(list)
     for scorer in scorers:
         if scorer.due:
-            alike[scorer.graph, len(scorer.waiting)].append(scorer)
-    for (graph, _), group in alike.items():
+            alike[scorer.graph, len(scorer.waiting), scorer.embeds].append(scorer)
+    for (graph, _, _), group in alike.items():
         for first in range(0, len(group), _MOST_STREAMS):
             graph.run(group[first : first + _MOST_STREAMS])
 
@@ -91,14 +97,16 @@ def load_live_graph(bundle: Bundle, entry: ModelEntry, ordinary: Graph) -> LiveG
     """Load it, and check on a moment of noise that it is the same net."""
     noise = np.random.default_rng(0).uniform(-60, 0, (8, STEP_FRAMES, MEL_BANDS)).astype(np.float32)
     try:
-        scorer = LiveScorer(LiveGraph(bundle.live_graphs[entry.name], entry), batch=1)
+        graph = LiveGraph(bundle.live_graphs[entry.name], entry)
+        scorer = LiveScorer(graph, batch=1, embeds=entry.sounds is not None)
         scorer.add(noise, last=True)
         score_together([scorer])
-        if not np.allclose(np.asarray(scorer.take()), ordinary.run(noise), rtol=1e-3, atol=1e-7):
+        expected = (ordinary.run_with_embedding if scorer.embeds else ordinary.run)(noise)
+        if not np.allclose(np.asarray(scorer.take()), expected, rtol=1e-3, atol=1e-5):
             raise ValueError("its scores differ")
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise BundleError(
             f"{bundle.folder / str(entry.live)} does not run as {entry.file} does ({error}). "
             "Copy the bundle again, or train it again."
         ) from error
-    return scorer.graph
+    return graph

@@ -15,6 +15,7 @@ from earmark.audio.file_source import FileSource
 from earmark.audio.track_choice import choose_track, default_track, other_tracks
 from earmark.clock import STEP_SAMPLES, STEP_SECONDS, steps_reaching
 from earmark.detection.analyser import Analyser, report
+from earmark.detection.bundle import ModelEntry
 from earmark.detection.parts import Part, ScoredPart, divide
 from earmark.detection.peaks import PeakCollector
 from earmark.detection.plan import plan_models
@@ -61,7 +62,7 @@ def score_part(
     on_progress: Report,
 ) -> ScoredPart:
     entries = [plan.entry for plan in plan_models(analyser.bundle.manifest, options)]
-    begin = max(0, part.first - _RUN_UP_STEPS - max(entry.steps_back for entry in entries))
+    begin = max(0, part.first - _RUN_UP_STEPS - max(map(_steps_back, entries)))
     end_s = options.end
     if part.end is not None:
         ahead = REACH_STEPS + max(entry.steps_ahead for entry in entries) + 1
@@ -94,6 +95,10 @@ def score_part(
         warnings=source.notices(),
         seams=(seams[0][1].digest(), seams[1][1].digest()),
     )
+
+
+def _steps_back(entry: ModelEntry) -> int:
+    return entry.steps_back + (entry.sounds.steps_back if entry.sounds else 0)
 
 
 def _within(block: Floats, position: int, first: int, end: int | None) -> Floats:

@@ -12,6 +12,7 @@ from earmark.detection.live_graph import LiveGraph, LiveScorer, score_together
 from earmark.detection.plan import ModelPlan
 from earmark.detection.segments import Segmenter
 from earmark.detection.silence import LevelMeter, silence_scores
+from earmark.detection.sounds import SoundCollector, sound_columns
 from earmark.detection.stopwatch import Stopwatch
 from earmark.detection.vectors import VectorCollector
 from earmark.features.stream import STREAMS
@@ -24,15 +25,14 @@ FILE_BATCH_STEPS, _MOST_SUMMARY_STEPS = 1600, 640
 
 
 class WindowScorer:
-    """Gives an ordinary graph its context again with every batch."""
+    """Gives an ordinary graph its context again with every batch. `embeds` is as for live audio."""
 
     def __init__(
-        self, graph: Graph, entry: ModelEntry, stopwatch: Stopwatch, *, batch: int
+        self, graph: Graph, entry: ModelEntry, stopwatch: Stopwatch, *, batch: int, embeds: bool
     ) -> None:
-        self.vectors: VectorCollector | None = None  # one that is put here gets the embedding
-        self._stopwatch, self._labels = stopwatch, len(entry.labels)
+        self._stopwatch = stopwatch
         self._window = Windowed(
-            lambda features: (graph.run_with_embedding if self.vectors else graph.run)(features),
+            graph.run_with_embedding if embeds else graph.run,
             before=entry.steps_back,
             after=entry.steps_ahead,
             batch=batch if entry.steps_back else 1,
@@ -41,17 +41,17 @@ class WindowScorer:
 
     def add(self, features: Floats | None, *, last: bool) -> None:
         with self._stopwatch.timing("inference"):
-            self._ready = ready = self._window.push(features, last=last)
-        if self.vectors and ready is not None:
-            self.vectors.push(ready[:, self._labels :])
-            self._ready = ready[:, : self._labels].copy()
+            self._ready = self._window.push(features, last=last)
 
     def take(self) -> Floats | None:
         return self._ready
 
 
 class ModelRun:
-    """One model's progress through one recording."""
+    """One model's progress through one recording.
+
+    `sound_graph` is needed if the plan has named sounds, or if `sounds` collects them all.
+    """
 
     def __init__(
         self,
@@ -61,17 +61,27 @@ class ModelRun:
         start_s: float,
         batch_steps: int,
         keep_scores: bool,
+        sound_graph: Graph | None = None,
+        sounds: SoundCollector | None = None,
+        vectors: VectorCollector | None = None,
     ) -> None:
         entry = plan.entry
         self.plan = plan
         self.stopwatch = Stopwatch()
         self.scores = [np.zeros((0, len(plan.columns)), np.float32)]
-        self.meter = LevelMeter() if plan.columns != entry.labels else None
-        self._keep_scores = keep_scores
+        self.meter = LevelMeter() if plan.columns != entry.labels + plan.sounds else None
+        self._keep_scores, self._sounds, self._vectors = keep_scores, sounds, vectors
+        self._sound_columns = sound_columns(entry, plan.sounds)
+        self._sound_window = (
+            Windowed(sound_graph.run, before=entry.sounds.steps_back, after=0, batch=1)
+            if sound_graph and entry.sounds
+            else None
+        )
+        embeds = bool(sound_graph or vectors)
         self.scorer = (
-            LiveScorer(graph, batch=batch_steps)
+            LiveScorer(graph, batch=batch_steps, embeds=embeds)
             if isinstance(graph, LiveGraph)
-            else WindowScorer(graph, entry, self.stopwatch, batch=batch_steps)
+            else WindowScorer(graph, entry, self.stopwatch, batch=batch_steps, embeds=embeds)
         )
         self._segmenters = {
             plan.columns.index(label): Segmenter(
@@ -82,10 +92,29 @@ class ModelRun:
 
     def events(self, duration_s: float | None) -> list[Opened | Segment]:
         """The last call gives the audio's duration."""
-        scores = self.scorer.take()
-        if self.meter and scores is not None:
-            scores = np.column_stack([scores, silence_scores(self.meter.take(len(scores)))])
+        output = self.scorer.take()
+        scores = self._columns(output) if output is not None and len(output) else None
         return self.segment(scores, duration_s)
+
+    def _columns(self, output: Floats) -> Floats:
+        """The plan's, from the model's scores and the embedding that may follow them."""
+        labels = len(self.plan.entry.labels)
+        if output.shape[1] == labels and not self.meter:
+            return output
+        columns, embedding = [output[:, :labels]], output[:, labels:]
+        if self._vectors:
+            self._vectors.push(embedding)
+        if self._sound_window:
+            with self.stopwatch.timing("inference"):
+                named = self._sound_window.push(embedding)
+            assert named is not None  # it looks no step ahead
+            columns.append(named[:, self._sound_columns])
+            if self._sounds:
+                with self.stopwatch.timing("segmentation"):
+                    self._sounds.push(named)
+        if self.meter:
+            columns.append(silence_scores(self.meter.take(len(output))))
+        return np.column_stack(columns)
 
     def segment(self, scores: Floats | None, duration_s: float | None) -> list[Opened | Segment]:
         if scores is None:

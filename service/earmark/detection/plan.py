@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from earmark.detection.bundle import Manifest, ModelEntry
 from earmark.detection.segments import Rule
 from earmark.detection.shaper import Shape
 from earmark.detection.silence import SILENCE_RULE, LevelRule
 from earmark.errors import InvalidOptionError
-from earmark.options import SILENCE, Options, PerLabel
+from earmark.options import ALL_LABELS, SILENCE, Options, PerLabel
 from earmark.results import Analysis
+
+# An error lists no more labels than this.
+_MOST_LISTED, _FIRST_LISTED = 7, 4
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,35 @@ class ModelPlan:
 
     @property
     def columns(self) -> list[str]:
-        """The labels of a run's scores: the model's, and then silence if that is wanted."""
+        """The labels of a run's scores: the model's, then the wanted sounds, and then silence."""
         return list(dict.fromkeys([*self.entry.labels, *self.rules]))
 
+    @property
+    def sounds(self) -> list[str]:
+        """The named sounds that are wanted."""
+        return [label for label in self.entry.sound_rules if label in self.rules]
 
-def with_silence(labels: Iterable[str]) -> list[str]:
-    """All that can be asked for. A bundle's own label of that name takes the level's place."""
-    labels = list(labels)
+
+def with_extras(labels: Iterable[str], sounds: Iterable[str] = ()) -> list[str]:
+    """All that can be asked for: the usual labels, and then those that come only by name.
+
+    A usual label that is called silence takes the level's place.
+    """
+    labels = list(dict.fromkeys([*labels, *sounds]))
     return labels if SILENCE in map(str.casefold, labels) else [*labels, SILENCE]
+
+
+def labels_of(manifest: Manifest) -> list[str]:
+    return with_extras(manifest.labels, manifest.sounds)
+
+
+def find_labels(names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """`all` stands for every one, unless a label is called so."""
+    found: list[str] = []
+    for name in names:
+        every = name.strip().casefold() == ALL_LABELS and ALL_LABELS not in map(str.casefold, known)
+        found += known if every else [find_name("label", name, known)]
+    return list(dict.fromkeys(found))
 
 
 def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
@@ -40,21 +65,37 @@ def plan_models(manifest: Manifest, options: Options) -> list[ModelPlan]:
     names = {find_name("model", name, known) for name in options.model}
     entries = [entry for entry in manifest.models if entry.name in (names or known)]
     learnt = [x for x in manifest.labels if any(x in entry.labels for entry in entries)]
-    labels = with_silence(learnt)
-    wanted = {find_name("label", label, labels) for label in options.label} or set(learnt)
+    sounds = [x for x in manifest.sounds if any(x in entry.sound_rules for entry in entries)]
+    labels = with_extras(learnt, sounds)
+    check_models(manifest, entries, options.label)
+    wanted = set(find_labels(options.label, labels) or learnt)
     shapes = shapes_of(labels, options)
     plans = []
     for entry in entries:
-        rules = {label: entry.rules[label] for label in entry.labels if label in wanted}
-        rules |= dict.fromkeys(wanted.difference(learnt), SILENCE_RULE)
+        rules = {label: rule for label, rule in entry.all_rules.items() if label in wanted}
+        rules |= dict.fromkeys(wanted.difference(learnt, sounds), SILENCE_RULE)
         if names and not rules:
             raise InvalidOptionError(
                 f"The model {entry.name} has none of those labels. "
-                f"Choose from {', '.join(entry.labels)}."
+                f"Leave it out, or choose from {', '.join(entry.labels)}."
             )
         if rules:
             plans.append(ModelPlan(entry, overridden(rules, options, labels=labels), shapes))
     return plans
+
+
+def check_models(manifest: Manifest, chosen: Sequence[ModelEntry], names: Iterable[str]) -> None:
+    """A label that only other models know is no typing mistake."""
+    for name in names:
+        if name.strip().casefold() in (ALL_LABELS, SILENCE):
+            continue
+        label = find_name("label", name, labels_of(manifest))
+        able = [entry.name for entry in manifest.models if label in entry.all_rules]
+        if able and not any(entry.name in able for entry in chosen):
+            raise InvalidOptionError(
+                f"There is no label {label!r} in {' or '.join(entry.name for entry in chosen)}. "
+                f"Choose the model {' or '.join(able)}, or name no model."
+            )
 
 
 def overridden(
@@ -62,21 +103,38 @@ def overridden(
 ) -> dict[str, Rule]:
     """The rules with the options' values. These may name `labels`, or else the rules' own."""
     labels = labels or list(rules)
-    thresholds = _by_label(options.threshold, labels)
-    if len(rules) > 1 and isinstance(rules.get(SILENCE), LevelRule):
-        thresholds.pop(SILENCE, None)
-        thresholds |= _by_label([own for own in options.threshold if own.label], labels)
-    overrides = {
+    thresholds = _scores_by_label(options.threshold, rules, labels)
+    sustains = _scores_by_label(options.sustain, rules, labels)
+    overrides: dict[str, Mapping[str, float | None]] = {
         "threshold": thresholds,
+        # A threshold that is given alone is the only one.
+        "sustain": {**dict.fromkeys(thresholds), **sustains},
         "min_duration": _by_label(options.min_duration, labels),
         "min_gap": _by_label(options.min_gap, labels),
     }
-    return {
+    changed = {
         label: rule.model_copy(
             update={field: given[label] for field, given in overrides.items() if label in given}
         )
         for label, rule in rules.items()
     }
+    for label, rule in changed.items():
+        if sustains.get(label, 0) > rule.threshold:
+            raise InvalidOptionError(
+                f"sustain={rule.sustain:g} is over the threshold of {label}, {rule.threshold:g}. "
+                "Give that label a lower sustain or a higher threshold."
+            )
+    return changed
+
+
+def _scores_by_label(
+    numbers: Sequence[PerLabel], rules: Mapping[str, Rule], labels: Sequence[str]
+) -> dict[str, float]:
+    scores = _by_label(numbers, labels)
+    if len(rules) > 1 and isinstance(rules.get(SILENCE), LevelRule):
+        scores.pop(SILENCE, None)
+        scores |= _by_label([own for own in numbers if own.label], labels)
+    return scores
 
 
 def shapes_of(labels: Sequence[str], options: Options) -> dict[str, Shape]:
@@ -87,23 +145,38 @@ def shapes_of(labels: Sequence[str], options: Options) -> dict[str, Shape]:
 def check_labels(options: Options, known: Sequence[str]) -> None:
     numbers = (
         options.threshold,
+        options.sustain,
         options.min_duration,
         options.min_gap,
         options.pad,
         options.max_segment,
     )
-    for name in [*options.label, *(n.label for own in numbers for n in own if n.label)]:
+    find_labels(options.label, known)
+    for name in (n.label for own in numbers for n in own if n.label):
         find_name("label", name, known)
 
 
 def find_name(what: str, name: str, known: Sequence[str]) -> str:
-    for candidate in known:
-        if candidate.casefold() == name.strip().casefold():
-            return candidate
-    raise InvalidOptionError(
-        f"There is no {what} {name!r:.80}. Choose from {', '.join(known)}, "
-        "and repeat the option to give several."
-    )
+    """In any letter case, though the very spelling comes first."""
+    if name.strip() in known:
+        return name.strip()
+    folded = {candidate.casefold(): candidate for candidate in reversed(known)}
+    if (typed := name.strip().casefold()) in folded:
+        return folded[typed]
+    if what == "label" and typed == ALL_LABELS:
+        raise InvalidOptionError(
+            "Only the option `label` takes `all`. Name a label here, and repeat the option to give "
+            "several."
+        )
+    advice = f"Choose from {', '.join(known)}, and repeat the option to give several."
+    if what == "label" and len(known) > _MOST_LISTED:
+        first = ", ".join(known[:_FIRST_LISTED])
+        advice = f"Choose from {first} and the others that `earmark labels` lists."
+        if "," in name:
+            advice += " Repeat the option to give several."
+    if what == "label" and "," not in name and (close := get_close_matches(typed[:80], folded, 1)):
+        advice = f"Did you mean {folded[close[0]]!r}? {advice}"
+    raise InvalidOptionError(f"There is no {what} {name!r:.80}. {advice}")
 
 
 def _by_label(numbers: Sequence[PerLabel], labels: Sequence[str]) -> dict[str, float]:

@@ -1,8 +1,9 @@
-"""Scores to segments: smooth, threshold, bridge short gaps, drop short runs.
+"""Scores to segments: smooth, find runs, bridge short gaps, drop weak runs and short ones.
 
-over the threshold   ####..####......#.....#####
-min_gap bridges      ##########......#.....#####
-min_duration drops   ##########............#####
+over sustain         ++##..++++......#.....+++++.....+##++    # is over the threshold too
+min_gap bridges      ##########......#.....+++++.....#####
+threshold drops      ##########......#...............#####
+min_duration drops   ##########......................#####
 """
 
 from collections.abc import Iterable
@@ -28,12 +29,26 @@ _NO_SCORE = (1.0, 0.0)
 class Rule(BaseModel):
     """How one label's scores become segments. Lengths are in seconds."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     threshold: float = Field(ge=0, le=1)
+    """The smoothed score that a segment must reach somewhere."""
+    sustain: float | None = Field(None, ge=0, le=1)
+    """The lower score at which it goes on, both ways. Without it, the threshold."""
     smoothing: float = Field(ge=0, le=60)
     min_duration: float = Field(ge=0)
     min_gap: float = Field(ge=0)
+
+    @property
+    def floor(self) -> float:
+        """The lowest smoothed score that belongs to a segment."""
+        # Whoever edits a manifest may lower the threshold past the sustain.
+        return self.threshold if self.sustain is None else min(self.sustain, self.threshold)
+
+
+def least_sum(score: float, width: int) -> float:
+    """What `width` scores in thousandths must add up to, for their mean to reach `score`."""
+    return round(score * SCORE_SCALE * width, 6)
 
 
 def runs_of(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
@@ -60,6 +75,7 @@ class _Run:
     total_before: int
     end: int = 0
     total_after: int = 0
+    strong: bool = False  # it has reached the threshold
     announced: bool = False
 
 
@@ -105,13 +121,13 @@ class Segmenter:
 
     def _harmless_scores(self) -> tuple[float, float]:
         """The range of scores that would only prolong the present silence or segment."""
-        threshold, run = self._rule.threshold, self._run
+        floor, run = self._rule.floor, self._run
         recent = [] if self._unsmoothed is None else self._unsmoothed.tolist()
-        if not run and max(recent, default=0) < threshold * SCORE_SCALE - 1:
-            return 0.0, threshold - 1 / SCORE_SCALE
+        if not run and max(recent, default=0) < floor * SCORE_SCALE - 1:
+            return 0.0, floor - 1 / SCORE_SCALE
         sounding = run and run.announced and run.end == self._position
-        if sounding and min(recent, default=SCORE_SCALE) >= threshold * SCORE_SCALE:
-            return threshold + 1 / SCORE_SCALE, 1.0
+        if sounding and min(recent, default=SCORE_SCALE) >= floor * SCORE_SCALE:
+            return floor + 1 / SCORE_SCALE, 1.0
         return _NO_SCORE
 
     def _shaped(
@@ -126,16 +142,19 @@ class Segmenter:
 
     def _find(self, scores: NDArray[np.int64], duration_s: float | None) -> list[Opened | Segment]:
         sums = self._smooth(scores, last=duration_s is not None)
-        over = sums >= round(self._rule.threshold * SCORE_SCALE * self._width, 6)
+        over = sums >= least_sum(self._rule.floor, self._width)
+        strong = sums >= least_sum(self._rule.threshold, self._width)
         totals = self._total + np.concatenate([[0], np.cumsum(sums)])
         events: list[Opened | Segment] = []
         for first, end in runs_of(over):
             events += self._close_if_gap_until(self._position + first, duration_s)
             run = self._run = self._run or _Run(self._position + first, int(totals[first]))
             run.end, run.total_after = self._position + end, int(totals[end])
+            run.strong = run.strong or bool(strong[first:end].any())
             start, stop = self._times(run, duration_s)
             if (
-                not run.announced
+                run.strong
+                and not run.announced
                 and stop > start
                 and stop - start >= self._rule.min_duration - 1e-9
             ):

@@ -9,6 +9,19 @@ from earmark.exports.xmeml import add, as_text, rate_of, timecode_of
 from earmark.results import RECORDING_START, Analysis
 
 _RESOLVE_COLOURS = {"speech": "Blue", "music": "Yellow", "applause": "Green", "laughter": "Pink"}
+# Resolve has sixteen colours, so named sounds of a kind share one.
+_RESOLVE_COLOURS |= {
+    label: colour
+    for colour, labels in {
+        "Cocoa": "dog cat bird rooster frog insect livestock",
+        "Rose": "cough sneeze scream crying singing cheering snoring burp",
+        "Red": "siren horn alarm bell chime doorbell telephone gunshot fireworks",
+        "Purple": "engine helicopter aircraft train chainsaw",
+        "Sky": "rain thunder wind waves water fire",
+        "Sand": "clock glass knock door footsteps typing toilet dishes paper zipper coin",
+    }.items()
+    for label in labels.split()
+}
 _EDL_TITLE_LENGTH = 70
 
 

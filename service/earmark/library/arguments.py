@@ -11,7 +11,7 @@ Names = str | Sequence[str]
 Numbers = float | Mapping[str, float] | None
 Folder = str | os.PathLike[str] | None
 
-_PER_LABEL = ("threshold", "min_duration", "min_gap", "pad", "max_segment")
+_PER_LABEL = ("threshold", "sustain", "min_duration", "min_gap", "pad", "max_segment")
 
 
 def options_from(**arguments: Any) -> Options:

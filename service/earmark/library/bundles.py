@@ -7,19 +7,18 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import earmark_models
 from earmark.detection.analyser import Analyser
-from earmark.detection.bundle import Bundle, load_bundle
+from earmark.detection.bundle import Bundle, bundle_folder, load_bundle
 from earmark.errors import InvalidOptionError
 from earmark.library.arguments import Folder
 
 
 def analyser_for(bundle: Folder) -> Analyser:
     try:
-        folder = Path(bundle or os.environ.get("EARMARK_BUNDLE") or earmark_models.FOLDER).resolve()
+        folder = bundle_folder(bundle or os.environ.get("EARMARK_BUNDLE")).resolve()
     except (TypeError, ValueError) as error:
         raise InvalidOptionError(
-            f"bundle={bundle!r:.80} is not valid. Give the path of a bundle's folder."
+            f"bundle={bundle!r:.80} is not valid. Give the path of a bundle's folder, or 'open'."
         ) from error
     try:
         states = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
@@ -37,11 +36,13 @@ def _loaded(folder: Path, revision: object) -> Analyser:
 def packed(bundle: Bundle, models: Collection[str]) -> bytes:
     """For another process, which may not see the folder. The other models' graphs stay behind."""
     unused = {entry.name for entry in bundle.manifest.models}.difference(models)
-    graphs, live_graphs = (
+    graphs, live, sounds = (
         {name: graph for name, graph in held.items() if name not in unused}
-        for held in (bundle.graphs, bundle.live_graphs)
+        for held in (bundle.graphs, bundle.live_graphs, bundle.sound_graphs)
     )
-    return pickle.dumps(replace(bundle, graphs=graphs, live_graphs=live_graphs, background=b""))
+    return pickle.dumps(
+        replace(bundle, graphs=graphs, live_graphs=live, sound_graphs=sounds, background=b"")
+    )
 
 
 @lru_cache(maxsize=4)

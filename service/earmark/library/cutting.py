@@ -43,6 +43,7 @@ def cut(
     force: bool = False,
     model: Names = (),
     threshold: Numbers = None,
+    sustain: Numbers = None,
     min_duration: Numbers = None,
     min_gap: Numbers = None,
     pad: Numbers = None,
@@ -74,6 +75,7 @@ def cut(
     rules = options_from(
         model=model,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,

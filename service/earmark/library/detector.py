@@ -17,6 +17,8 @@ from earmark.results import Opened, Segment
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from earmark.detection.catalogue import Label
+
 
 class AudioDecoder(Protocol):
     """As in TorchCodec, which Hugging Face's `datasets` gives for an audio column."""
@@ -33,9 +35,9 @@ class Detector:
     """Models and rules, checked once and used for many recordings.
 
     Threads may share it, and it can be pickled for other processes, together with its models.
-    `model` and `label` take one name or several. `threshold`, `min_duration`, `min_gap`, `pad` and
-    `max_segment` take one number, or one per label, like `{"laughter": 0.3}`. Without `bundle`,
-    the folder in EARMARK_BUNDLE is used, or else the shipped models.
+    `model` and `label` take one name or several. `threshold`, `sustain`, `min_duration`, `min_gap`,
+    `pad` and `max_segment` take one number, or one per label, like `{"laughter": 0.3}`. Without
+    `bundle`, a folder or `"open"`, that of EARMARK_BUNDLE is used, or else the default one.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Detector:
         model: Names = (),
         label: Names = (),
         threshold: Numbers = None,
+        sustain: Numbers = None,
         min_duration: Numbers = None,
         min_gap: Numbers = None,
         pad: Numbers = None,
@@ -57,6 +60,7 @@ class Detector:
             model=model,
             label=label,
             threshold=threshold,
+            sustain=sustain,
             min_duration=min_duration,
             min_gap=min_gap,
             pad=pad,
@@ -78,6 +82,12 @@ class Detector:
 
         self._options, bundle = state
         self._analyser = unpacked(bundle)
+
+    def labels(self) -> "list[Label]":
+        """All that `label` takes with this bundle, as `earmark labels` lists it."""
+        from earmark.detection.catalogue import list_labels
+
+        return list_labels(self._analyser.bundle.manifest)
 
     def detect(
         self,
@@ -129,6 +139,7 @@ def detect(
     model: Names = (),
     label: Names = (),
     threshold: Numbers = None,
+    sustain: Numbers = None,
     min_duration: Numbers = None,
     min_gap: Numbers = None,
     pad: Numbers = None,
@@ -154,6 +165,7 @@ def detect(
         model=model,
         label=label,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,
@@ -178,6 +190,7 @@ def stream(
     model: Names = (),
     label: Names = (),
     threshold: Numbers = None,
+    sustain: Numbers = None,
     min_duration: Numbers = None,
     min_gap: Numbers = None,
     pad: Numbers = None,
@@ -195,6 +208,7 @@ def stream(
         model=model,
         label=label,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,

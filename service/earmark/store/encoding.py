@@ -7,12 +7,13 @@ arrays     in chunks of ten minutes. A chunk holds its columns one after another
            byte of every number, and then the next. Unsigned bytes are held as their differences
            from the row before. Signed bytes are held as they are, row after row, because a search
            by example reads them all
-segments   four 64-bit numbers each: the label's place in the totals, the start and the end in
-           milliseconds, and the confidence in thousandths
+segments   four 64-bit numbers each: the label's place, the start and the end in milliseconds, and
+           the confidence in thousandths. The places are those of the totals, and then of `sounds`
 """
 
+import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,8 +22,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from earmark.arrays import TimedArray
-from earmark.detection.segments import Rule
-from earmark.results import Analysis, Segment
+from earmark.detection.segments import Rule, in_order, totals_of
+from earmark.detection.sounds import FoundSounds
+from earmark.results import Analysis, ModelResult, Segment
 
 _QUICKEST = 1
 _CHUNK_S = 600
@@ -31,6 +33,24 @@ _CHUNK_S = 600
 class Document(BaseModel):
     analysis: Analysis  # without scores and peaks
     rules: dict[str, Rule] = {}  # a recording's, since the bundle may be gone when they are needed
+    sounds: FoundSounds = FoundSounds()  # a recording's
+
+    @property
+    def sound_rules(self) -> dict[str, Rule]:
+        """Of the named sounds that its result lacks."""
+        own = self.analysis.results[0].totals
+        return {label: rule for label, rule in self.sounds.rules.items() if label not in own}
+
+    def result(self, sounds: Collection[str] = ()) -> ModelResult:
+        """The model's, with those of its named sounds that are among `sounds`."""
+        result = self.analysis.results[0]
+        if not (labels := dict.fromkeys(x for x in self.sound_rules if x in sounds)):
+            return result
+        own = [segment for segment in self.sounds.segments if segment.label in labels]
+        totals = result.totals | totals_of(own, labels)
+        return result.model_copy(
+            update={"segments": in_order(result.segments + own), "totals": totals}
+        )
 
 
 class Chunk(NamedTuple):
@@ -103,6 +123,11 @@ def segment_table(segments: Sequence[Segment], labels: Sequence[str]) -> NDArray
     rows = [(labels.index(s.label), s.start, s.end, s.confidence) for s in segments]
     table: NDArray[np.int64] = np.rint(np.reshape(rows, (-1, 4)) * [1, 1000, 1000, 1000])
     return table.astype(np.int64)
+
+
+def segment_labels(totals: str, sounds: str | None) -> list[str]:
+    """By their places, from a recording's columns of these names."""
+    return [*json.loads(totals), *json.loads(sounds or "[]")]
 
 
 def pack_segments(table: NDArray[np.int64]) -> bytes:

@@ -176,7 +176,8 @@ recordings = sa.Table(
     sa.Index("earmark_recordings_by_content", "content_hash"),
 )
 
-# The totals again, a row per label, for filtering and sorting.
+# The totals again, a row per label, for filtering and sorting. A named sound has a row only where
+# it was heard.
 label_totals = sa.Table(
     "earmark_label_totals",
     metadata,
@@ -184,8 +185,25 @@ label_totals = sa.Table(
     sa.Column("label", _Ordered, primary_key=True),
     sa.Column("total_ms", sa.BigInteger, nullable=False),
     sa.Column("longest_ms", sa.BigInteger, nullable=False),
+    # It is a named sound, and so not among the recording's `totals`.
+    sa.Column("named", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("earmark_label_totals_by_label", "label", "recording", "total_ms", "longest_ms"),
     sqlite_with_rowid=False,
+)
+IS_USUAL = ~label_totals.c.named
+sa.Index(
+    "earmark_label_totals_usual",
+    *label_totals.c["label", "recording"],
+    sqlite_where=IS_USUAL,
+    postgresql_where=IS_USUAL,
+)
+
+# The named sounds that a bundle listens for in every recording.
+named_sounds = sa.Table(
+    "earmark_named_sounds",
+    metadata,
+    sa.Column("bundle", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, primary_key=True),
 )
 
 # What a recording holds. `segments` and `corrections` follow from its analysis and its pieces.
@@ -201,6 +219,7 @@ contents = sa.Table(
     # Scores of its first and last steps, heard with the files beside it: 16-bit rows by label.
     sa.Column("head", sa.LargeBinary),
     sa.Column("tail", sa.LargeBinary),
+    sa.Column("sounds", sa.Text),  # JSON: the named sounds that only `segments` has
 )
 
 # A cache for reports, which `archive/query/day_sums.py` describes. It goes with a day's first file.

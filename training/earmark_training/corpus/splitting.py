@@ -20,7 +20,9 @@ def held_out_groups(
         raise CorpusError(f"No clip has the dataset {min(unknown)!r}. Check the dataset column.")
     held = {clip.group for clip in clips if clip.dataset in datasets}
     for label in (*labels, None):
-        groups = [c.group for c in clips if (label in c.labels if label else not c.labels)]
+        groups = [
+            c.group for c in clips if (label in c.labels if label else c.labels.isdisjoint(labels))
+        ]
         if not (datasets and held.intersection(groups)):
             _add_share(held, groups, random.Random(f"{seed}{label}"))
         if label and not (held.intersection(groups) and set(groups) - held):

@@ -11,7 +11,8 @@ from earmark.clock import STEP_SECONDS, steps_within
 from earmark.detection.segments import runs_of
 from earmark.results import Segment
 from earmark_training.corpus import Span
-from earmark_training.models.calibration import frame_scores, percentages
+from earmark_training.models.calibration import frame_scores
+from earmark_training.models.rules import percentages
 from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE
 
 # A detection finds an event if their overlap is at least this share of their union.

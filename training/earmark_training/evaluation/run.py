@@ -38,7 +38,8 @@ def shared_labels(bundle: Bundle, clips: Sequence[Clip], options: Options) -> li
     """
     plans = plan_models(bundle.manifest, options)
     known = list(dict.fromkeys(label for plan in plans for label in plan.rules))
-    labels = known if options.label else [label for label in labels_of(clips) if label in known]
+    named = [label for plan in plans for label in plan.entry.sound_rules]
+    labels = known if options.label else [x for x in labels_of(clips) if x in known + named]
     if not labels:
         raise CorpusError(
             f"The corpus labels {', '.join(labels_of(clips)) or 'nothing'}, and the bundle detects "
@@ -50,7 +51,8 @@ def shared_labels(bundle: Bundle, clips: Sequence[Clip], options: Options) -> li
 
 def evaluate_bundle(bundle: Bundle, clips: Sequence[Clip], options: Options) -> Evaluation:
     labels = shared_labels(bundle, clips, options)
-    if unknown := [label for label in labels_of(clips) if label not in bundle.manifest.labels]:
+    known = [*bundle.manifest.labels, *bundle.manifest.sounds]
+    if unknown := [label for label in labels_of(clips) if label not in known]:
         say(f"The bundle has no detector for {', '.join(unknown)}.")
     options = options.model_copy(update={"label": labels, "scores": True})
     plan_models(bundle.manifest, options)

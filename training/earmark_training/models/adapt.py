@@ -23,6 +23,7 @@ from earmark.detection.segments import Rule
 from earmark.options import Options
 from earmark_training.corpus import Clip, labels_of
 from earmark_training.corpus.chunking import timed_spans
+from earmark_training.errors import CorpusError
 from earmark_training.evaluation.comparison import Change, Folds, Part, folds_of
 from earmark_training.evaluation.measures import truth_of
 from earmark_training.evaluation.run import shared_labels
@@ -74,7 +75,17 @@ def adapt(
     trunk = Trunk(base)
     entry = trunk.model.entry
     chosen = shared_labels(base, clips, Options(model=[entry.name], label=list(labels)))
-    if new := [label for label in labels_of(clips) if label not in entry.labels]:
+    named = [label for label in chosen if label in entry.sound_rules]
+    chosen = [label for label in chosen if label not in named]
+    if named:
+        advice = (
+            f"A named sound cannot be adapted: {', '.join(named)}. `earmark tune` fits its rule, "
+            "and --extend trains a class of your own in its place."
+        )
+        if labels or not chosen:
+            raise CorpusError(advice)
+        say(advice)
+    if new := [label for label in labels_of(clips) if label not in entry.all_rules]:
         say(f"The bundle has no detector for {', '.join(new)}. Use --extend to add one.")
     with threadpool_limits(1):
         recordings = [
@@ -85,7 +96,8 @@ def adapt(
         changes, shifts = [], {}
         for label in chosen:
             heard, rule = [own[label] for own in recordings], entry.rules[label]
-            fit = partial(_fit, trunk.background, remembered[label], rule.threshold)
+            middle = (rule.floor + rule.threshold) / 2
+            fit = partial(_fit, trunk.background, remembered[label], middle)
             changes.append(_judged(entry.name, label, heard, folds, rule, fit))
             if changes[-1].gains:
                 shifts[label] = fit(heard)
@@ -138,7 +150,7 @@ def _judged(
 def _fit(
     background: Floats, remembered: Floats, threshold: float, heard: Sequence[_Heard]
 ) -> _Shift:
-    """Logistic regression from the old logits, with even odds at the rule's threshold."""
+    """Logistic regression from the old logits, with even odds at `threshold`."""
     stride = sum(len(own.truth) for own in heard) // _MOST_STEPS + 1
     sure = [own.part(np.flatnonzero(own.truth != UNSURE)[::stride]) for own in heard]
     embeddings = np.concatenate([background, *(own.embeddings for own in sure)])

@@ -1,22 +1,24 @@
 """Turns a model's raw outputs into probabilities, and chooses each label's rule."""
 
-import itertools
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
 from sklearn.linear_model import LogisticRegression
 
 from earmark.arrays import Floats
-from earmark.clock import STEP_SECONDS
 from earmark.detection.segments import Rule
 from earmark_training.errors import CorpusError
+from earmark_training.models.rules import (
+    Grid,
+    Track,
+    best_rule,
+    counts_of,
+    f1_of,
+    percentages,
+    scores_of,
+)
 from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE
 
-_THRESHOLDS = np.arange(0.1, 0.91, 0.025).round(3)
-_SMOOTHING_STEPS = (1, 3, 5, 9, 15, 21, 31)
-# Settings this close to the best F1 count as equally good.
-_PLATEAU = 0.004
+_SMOOTHINGS = (0.096, 0.288, 0.48, 0.864, 1.44, 2.016, 2.976)
 # Seconds of (min_duration, min_gap). They say what a user calls one segment, and are not fitted.
 _SHAPES = {"speech": (0.2, 0.4), "music": (1.0, 1.0)}
 _EVENT_SHAPE = (0.3, 0.3)
@@ -45,31 +47,10 @@ def frame_scores(found: NDArray[np.bool_], truth: Truth) -> dict[str, float]:
     return percentages(hits=hits, claimed=claimed, present=int(np.sum(truth == PRESENT)))
 
 
-def percentages(*, hits: int, claimed: int, present: int) -> dict[str, float]:
-    return {
-        "f1": round(200 * hits / max(1, claimed + present), 2),
-        "precision": round(100 * hits / max(1, claimed), 2),
-        "recall": round(100 * hits / max(1, present), 2),
-    }
-
-
 def choose_rule(scores: Floats, truth: Truth, label: str) -> tuple[Rule, dict[str, float]]:
-    """The middle of the plateau of F1, for (scenes, steps) of scores. A peak would be luck."""
-    smoothed = {w: uniform_filter1d(scores, w, axis=1, mode="nearest") for w in _SMOOTHING_STEPS}
-    f1 = {
-        (width, threshold): frame_scores(smoothed[width] >= threshold, truth)["f1"] / 100
-        for width, threshold in itertools.product(_SMOOTHING_STEPS, _THRESHOLDS.tolist())
-    }
-    plateau = [setting for setting, value in f1.items() if value >= max(f1.values()) - _PLATEAU]
-    widths = sorted({width for width, _ in plateau})
-    width = widths[len(widths) // 2]
-    thresholds = [threshold for w, threshold in plateau if w == width]
-    threshold = thresholds[len(thresholds) // 2]
+    """The plainest rule on the plateau of F1, for (scenes, steps) of scores."""
     min_duration, min_gap = _SHAPES.get(label, _EVENT_SHAPE)
-    rule = Rule(
-        threshold=threshold,
-        smoothing=round(width * STEP_SECONDS, 3),
-        min_duration=min_duration,
-        min_gap=min_gap,
-    )
-    return rule, frame_scores(smoothed[width] >= threshold, truth)
+    grid, tracks = Grid(_SMOOTHINGS, [min_gap], [min_duration]), list(map(Track, scores, truth))
+    plain = Rule(threshold=0.5, smoothing=0.48, min_duration=min_duration, min_gap=min_gap)
+    rule = best_rule(grid, f1_of(grid.counts(tracks)), near=plain, most_delay_s=np.inf)
+    return rule, scores_of(counts_of(rule, tracks))

@@ -160,7 +160,8 @@ def _add_class(
     tracks = list(map(Track, expit(slope * margins + offset), truth))
     merits = f1_of(_GRID.counts(tracks))
     rule = best_rule(_GRID, merits, near=_USUAL_RULE, most_delay_s=LIVE_DELAY_S)
-    rule = rule.model_copy(update={"threshold": round(_THRESHOLD_SHARE * rule.threshold, 3)})
+    levels = rule.model_dump(include={"threshold", "sustain"}, exclude_none=True)
+    rule = rule.model_copy(update={x: round(_THRESHOLD_SHARE * levels[x], 3) for x in levels})
     scores = scores_of(counts_of(rule, tracks))
     say(
         f"{label}: F1 {scores['f1']:.1f} on examples held out in turn, threshold {rule.threshold:g}"

@@ -7,7 +7,7 @@ looked ahead. Where paths meet, the earlier one is delayed to match. The sums ar
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,13 @@ def live_graph(graph: bytes, entry: ModelEntry) -> bytes | None:
         return None
     model = onnx.load_from_string(graph)
     rewriter = _Rewriter(model, history=entry.steps_back + entry.steps_ahead)
-    for node in _needed_for("scores", model):
+    outputs = ["scores", "embedding"] if entry.sounds else ["scores"]
+    for node in _needed_for(outputs, model):
         rewriter.add(node)
-    if rewriter.lags["scores"] != entry.steps_ahead:
+    if any(rewriter.lags[name] != entry.steps_ahead for name in outputs):
         return None
     live = helper.make_model(
-        rewriter.graph(), opset_imports=model.opset_import, ir_version=model.ir_version
+        rewriter.graph(outputs), opset_imports=model.opset_import, ir_version=model.ir_version
     )
     serialised: bytes = live.SerializeToString()
     return serialised
@@ -68,7 +69,7 @@ class _Rewriter:
         if varying:
             self.lags |= dict.fromkeys(node.output, lag)
 
-    def graph(self) -> onnx.GraphProto:
+    def graph(self, outputs: Sequence[str]) -> onnx.GraphProto:
         self._nodes.append(helper.make_node("Concat", self._kept, ["next_state"], axis=1))
         described, kinds = helper.make_tensor_value_info, onnx.TensorProto
         state_type = helper.np_dtype_to_tensor_dtype(self._state_type)
@@ -82,7 +83,7 @@ class _Rewriter:
                 described("state", state_type, ["streams", self._state_size]),
             ],
             [
-                described("scores", kinds.FLOAT, ["rows", self._samples["scores"].shape[1]]),
+                *(described(x, kinds.FLOAT, ["rows", self._samples[x].shape[1]]) for x in outputs),
                 described("next_state", state_type, ["streams", self._state_size]),
             ],
             [constant for name, constant in self._constants.items() if name in used],
@@ -146,8 +147,8 @@ class _Rewriter:
         return name
 
 
-def _needed_for(output: str, model: onnx.ModelProto) -> list[onnx.NodeProto]:
-    needed, nodes = {output}, []
+def _needed_for(outputs: Sequence[str], model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    needed, nodes = set(outputs), []
     for node in reversed(model.graph.node):
         if needed.intersection(node.output):
             needed.update(node.input)

@@ -24,11 +24,14 @@ class TrainedModel:
     entry: ModelEntry
     graph: bytes
     background: bytes | None = None
+    sounds: bytes | None = None  # the graph of `entry.sounds`
 
     @classmethod
     def load(cls, bundle: Bundle, entry: ModelEntry) -> "TrainedModel":
         background = (bundle.folder / entry.background).read_bytes() if entry.background else None
-        return cls(entry, bundle.graphs[entry.name], background)
+        return cls(
+            entry, bundle.graphs[entry.name], background, bundle.sound_graphs.get(entry.name)
+        )
 
     @property
     def mean_f1(self) -> float:
@@ -108,6 +111,8 @@ def _write_files(folder: Path, model: TrainedModel) -> ModelEntry:
     live_name = content_name(f"live-{model.entry.name}", live, ".onnx") if live else None
     entry = model.entry.model_copy(update={"live": live_name})
     files = {entry.file: model.graph, entry.background: model.background, entry.live: live}
+    if entry.sounds:
+        files[entry.sounds.file] = model.sounds
     for name, content in files.items():
         if name and content:
             _replace(folder / name, content)

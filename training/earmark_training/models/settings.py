@@ -44,6 +44,7 @@ class Settings:
     tcn_hours: float | None = None
     tcn_updates: int | None = None
     tcn_start: Path | None = None  # a bundle whose net is trained onward
+    sounds: tuple[str, ...] = ()  # labels of the corpus that become the named sounds of `tcn`
     held_out_datasets: tuple[str, ...] = ()
     skl2onnx: bool = False
     gmm: GmmSettings = field(default_factory=GmmSettings)

@@ -15,7 +15,11 @@ from earmark_training.models.classic.gmm import fit_gmm
 from earmark_training.models.classic.hybrid import fit_hybrid
 from earmark_training.models.classic.model import Fit, train_classic
 from earmark_training.models.classic.svm import fit_svm
-from earmark_training.models.classic.vectors import fit_projection, summary_of
+from earmark_training.models.classic.vectors import (
+    fit_projection,
+    stretched_along_labels,
+    summary_of,
+)
 from earmark_training.models.saving import TrainedModel, check_output, save_bundle
 from earmark_training.models.settings import GmmSettings, HybridSettings, Settings, SvmSettings
 from earmark_training.scenes.dataset import Dataset, prepare
@@ -29,7 +33,7 @@ def train(
 ) -> list[TrainedModel]:
     """The saved models, best first."""
     check_output(output)
-    labels = labels_of(clips)
+    labels = tuple(label for label in labels_of(clips) if label not in settings.sounds)
     if not labels:
         raise CorpusError("No clip has a label. Label the sounds that you want to detect.")
     start = _starting_net(settings.tcn_start, labels) if settings.tcn_start else None
@@ -60,12 +64,13 @@ def _classic_models(
     # These models cannot tell two events apart when they sound at once.
     scenes, held_out = dataset.scenes(summary_of, hours=hours, overlaps=False)
     for name, (family, fit, own) in wanted.items():
+        projection = fit_projection(scenes, dimensions=own.dimensions)
         yield train_classic(
             fit,
             name=name,
             family=family,
             labels=labels,
-            projection=fit_projection(scenes, dimensions=own.dimensions),
+            projection=stretched_along_labels(projection, scenes) if name == "gmm" else projection,
             scenes=scenes,
             held_out=held_out,
             skl2onnx=settings.skl2onnx,

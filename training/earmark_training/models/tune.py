@@ -22,6 +22,7 @@ from earmark_training.models.rules import (
     Track,
     best_rule,
     counts_of,
+    described,
     f1_of,
     live_delay,
     scores_of,
@@ -51,16 +52,17 @@ def tune(
             entry = models[name].entry
             # The first model is the one that streams.
             live = name == base.manifest.models[0].name
-            delay_s = max(LIVE_DELAY_S, live_delay(entry.rules[label])) if live else math.inf
-            rule, change = _searched(name, label, tally, folds, entry.rules[label], delay_s)
+            old = entry.all_rules[label]
+            delay_s = max(LIVE_DELAY_S, live_delay(old)) if live else math.inf
+            rule, change = _searched(name, label, tally, folds, old, delay_s)
             changes.append(change)
             if change.gains:
                 update = {
-                    "rules": {**entry.rules, label: rule},
                     "scores": {**entry.scores, label: scores_of(change.after)},
                     "training": {**entry.training, f"tuned {label}": {"recordings": len(clips)}},
                 }
-                models[name] = replace(models[name], entry=entry.model_copy(update=update))
+                tuned = entry.with_rule(label, rule).model_copy(update=update)
+                models[name] = replace(models[name], entry=tuned)
     save_bundle(output, base.manifest.labels, list(models.values()))
     return changes, folds
 
@@ -84,9 +86,7 @@ def _searched(
     after = [counts_of(chosen(total - own), fold) for own, fold in zip(counts, tracks, strict=True)]
     before = [counts_of(old, fold) for fold in tracks]
     rule = chosen(total)
-    detail = (
-        f"threshold {rule.threshold:g}, smoothing {rule.smoothing:g} s, "
-        f"min_duration {rule.min_duration:g} s, min_gap {rule.min_gap:g} s"
-    )
     absent = sum(int(np.sum(truth == ABSENT)) for truth in tally.truth)
-    return rule, Change(model, label, np.sum(before, axis=0), np.sum(after, axis=0), absent, detail)
+    return rule, Change(
+        model, label, np.sum(before, axis=0), np.sum(after, axis=0), absent, described(rule)
+    )

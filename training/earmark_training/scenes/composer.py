@@ -1,6 +1,7 @@
 """Decides what happens in a scene.
 
-"speech" comes in turns and "music" in passages and beds. Every other label is an event.
+"speech" comes in turns and "music" in passages and beds. Every other label is an event. Named
+sounds have no part of their own: they come with the other sounds, and are only noted in the truth.
 Levels are in dB against a typical foreground sound.
 """
 
@@ -23,7 +24,7 @@ from earmark_training.scenes.stage import Stage
 _SPEECH, _MUSIC, _OTHER, _PAUSE = "speech", "music", "(other)", "(pause)"
 _SHARES = {_SPEECH: 0.37, _MUSIC: 0.11, _OTHER: 0.23, _PAUSE: 0.06}
 # These are also laid over other music, so that a loud voice alone does not mean speech.
-_SUNG_KINDS = ("a-cappella", "singing")
+_SUNG_KINDS = ("a-cappella", "singing", "generated-singing")
 _MANNERS = (None, delivery.whispered, delivery.narrowed, delivery.strained)
 _MANNER_SHARES = (0.79, 0.08, 0.07, 0.06)
 
@@ -37,9 +38,15 @@ class Scene:
 
 class Composer:
     def __init__(
-        self, clips: Sequence[StoredClip], labels: Sequence[str], *, events_share: float = 0.25
+        self,
+        clips: Sequence[StoredClip],
+        labels: Sequence[str],
+        *,
+        sounds: Sequence[str] = (),
+        events_share: float = 0.25,
     ) -> None:
         self.labels = tuple(labels)
+        self._sounds = tuple(sounds)
         self._events_share = events_share
         clips = [stored for stored in clips if stored.length and stored.clip.weight]
         pools = {label: Pool([s for s in clips if label in s.clip.labels]) for label in labels}
@@ -50,7 +57,7 @@ class Composer:
     def compose(self, rng: Generator, *, overlaps: bool = False) -> Scene:
         """With `overlaps`, an event often has another in it, as applause has laughter."""
         take = _Take(self._pools, self._singers, rng, overlaps=overlaps)
-        return take.perform(self.labels, self._events_share)
+        return take.perform(self.labels, self._sounds, self._events_share)
 
 
 class _Take(Stage):
@@ -65,15 +72,26 @@ class _Take(Stage):
         self._overlaps = overlaps
         self._events = [role for role in pools if role not in _SHARES]
 
-    def perform(self, labels: Sequence[str], events_share: float) -> Scene:
-        if _OTHER in self._pools and self._chance(0.22):
+    def perform(self, labels: Sequence[str], sounds: Sequence[str], events_share: float) -> Scene:
+        if sounds and _OTHER in self._pools and self._chance(0.16):
+            self._effects()
+        elif _OTHER in self._pools and self._chance(0.22):
             self._outdoors()
         else:
             self._programme(events_share)
         if self._chance(0.12):
             self._place(synthetic.rumble(self._rng, SCENE_SAMPLES), 0, self._rng.uniform(-15, 20))
         samples = self._record()
-        return Scene(samples, self._mixer.truth(labels), self._mixer.loudest_kinds())
+        return Scene(samples, self._mixer.truth([*labels, *sounds]), self._mixer.loudest_kinds())
+
+    def _effects(self) -> None:
+        """One sound after another, each in the clear, which is how their names are learnt."""
+        rng, now_s = self._rng, 0.0
+        self._floor_db = -rng.uniform(20, 70)
+        while now_s < SCENE_SECONDS:
+            sound = self._cut(self._pools[_OTHER].draw(rng), rng.uniform(2, 5), self._speed(0.2))
+            now_s = self._place(sound, now_s, rng.normal(0, 3), far_share=self._far_share / 2)
+            now_s += rng.uniform(0, 1) ** 2
 
     def _outdoors(self) -> None:
         """A field recording: noise throughout, and in it other sounds that are hardly louder."""
@@ -96,7 +114,7 @@ class _Take(Stage):
 
     def _programme(self, events_share: float) -> None:
         self._foreground(events_share)
-        if _MUSIC in self._pools and self._chance(0.28):
+        if _MUSIC in self._pools and self._chance(0.36):
             self._music_bed()
         if _OTHER in self._pools and self._chance(0.3):
             self._ambience(-self._rng.uniform(3, 32))
@@ -208,7 +226,7 @@ class _Take(Stage):
         stored, seconds = pool.draw(rng), rng.uniform(1.2, 9)
         if _SPEECH in self._pools and self._chance(0.15):
             self._turn(at_s + rng.uniform(-1, 2), rng.uniform(1, 6), level_db + rng.uniform(-3, 12))
-        if not stored.clip.spans and self._chance(0.2):
+        if not any(span.label in self._pools for span in stored.clip.spans) and self._chance(0.2):
             # A hammer, a horn or a dog can keep time, and is no music or laughter for that.
             once = self._cut(stored, 4, self._speed(0.3))
             return self._place(once.repeated(between(rng, 0.15, 1.5), seconds), at_s, level_db)

@@ -13,7 +13,7 @@ from earmark_training.models.settings import Settings
 from earmark_training.scenes.maker import Describe, SceneMaker, Scenes
 from earmark_training.scenes.teacher import Listen
 
-_MOST_HELD_OUT_HOURS = 3.0
+_MOST_HELD_OUT_HOURS = 2.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ def prepare(clips: Sequence[Clip], labels: tuple[str, ...], settings: Settings) 
             (settings.seed, int(is_held)),
             settings.work_dir,
             settings.jobs,
+            settings.sounds,
         )
         for is_held in (False, True)
     )

@@ -33,6 +33,11 @@ class Scenes:
     kinds: NDArray[np.int16]  # an index into the corpus's kinds, or -1 for no clip's sound
     key: str  # differs whenever the scenes do
     heard: NDArray[np.float16] | None = None  # a teacher's log-odds, in its own longer steps
+    sounds: int = 0  # so many of the truth's columns, the last ones, are named sounds
+
+    @property
+    def labels(self) -> int:
+        return int(self.truth.shape[2]) - self.sounds
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class SceneMaker:
     seed: tuple[int, ...]
     work_dir: Path
     jobs: int
+    sounds: tuple[str, ...] = ()
 
     def make(
         self,
@@ -55,7 +61,7 @@ class SceneMaker:
         """Scene `i` depends on the seed and on `i` alone, not on the number of jobs."""
         count = math.ceil(hours * 3600 / SCENE_SECONDS)
         inputs = (self.clips, self.labels, self.seed, count, describe.__name__, overlaps, listen)
-        key = fingerprint(*inputs, code=(scenes, features))
+        key = fingerprint(*inputs, self.sounds, code=(scenes, features))
         folder = self.work_dir / f"scenes-{key}"
         names = ("features", "truth", "kinds", *(["heard"] if listen else []))
         paths = [folder / f"{name}.npy" for name in names]
@@ -66,7 +72,7 @@ class SceneMaker:
             _fill(paths, render, count, jobs=self.jobs, task=task)
             (folder / "complete").touch()
         described, truth, kinds, *heard = (np.load(path, mmap_mode="r") for path in paths)
-        return Scenes(described, truth, kinds, key, *heard)
+        return Scenes(described, truth, kinds, key, heard[0] if heard else None, len(self.sounds))
 
 
 def _fill(
@@ -94,7 +100,8 @@ def _load(maker_file: Path) -> tuple[Composer, dict[str, int], tuple[int, ...]]:
     """Once per process: sending the clips along with every scene would cost more than the scene."""
     maker: SceneMaker = pickle.loads(maker_file.read_bytes())
     kinds = sorted({stored.clip.kind for stored in maker.clips})
-    return Composer(maker.clips, maker.labels), {k: i for i, k in enumerate(kinds)}, maker.seed
+    composer = Composer(maker.clips, maker.labels, sounds=maker.sounds)
+    return composer, {k: i for i, k in enumerate(kinds)}, maker.seed
 
 
 def _render(

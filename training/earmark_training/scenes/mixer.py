@@ -63,7 +63,8 @@ class Mixer:
         for placed in self._placed:
             # Rumble is loud, but hides nothing above it.
             total += placed.power * (placed.sound.kind != THUMP)
-            for column, label in enumerate(labels):
+            for label in {span.label for span in placed.sound.spans}.intersection(labels):
+                column = labels.index(label)
                 spans = [span for span in placed.sound.spans if span.label == label]
                 for span in spans:
                     steps = steps_within(placed.at_s + span.start, placed.at_s + span.end)

@@ -24,10 +24,16 @@ class Sound:
         return len(self.samples) / SAMPLE_RATE
 
     def repeated(self, period_s: float, seconds: float) -> "Sound":
-        """The stretch around its loudest moment, over and over. For a sound without labels."""
-        start = max(0, int(np.abs(self.samples).argmax()) - to_samples(period_s / 3))
+        """The stretch around its loudest moment, over and over, with the labels of that moment."""
+        loudest = int(np.abs(self.samples).argmax())
+        start, loudest_s = max(0, loudest - to_samples(period_s / 3)), loudest / SAMPLE_RATE
         once = replace(self, samples=self.samples[start:][: to_samples(period_s)]).faded(0.01, 0.03)
-        return replace(self, samples=np.resize(once.samples, to_samples(seconds))).faded(0, 0.02)
+        spans = tuple(
+            replace(span, start=0, end=seconds)
+            for span in self.spans
+            if span.start <= loudest_s <= span.end
+        )
+        return Sound(np.resize(once.samples, to_samples(seconds)), spans, self.kind).faded(0, 0.02)
 
     def faded(self, in_s: float, out_s: float) -> "Sound":
         samples = self.samples.copy()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earmark.arrays import Floats
 
 # A teacher gives its first row of scores at a scene's start, and then one every so many steps.
-TEACHER_HOP_STEPS = 5
+TEACHER_HOP_STEPS = 8
 
 Listen = Callable[[Floats], Floats]  # samples -> log-odds, as (rows, classes)
 

@@ -2,15 +2,17 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Self
 
 from pydantic import BaseModel
 
+from earmark.detection.plan import find_labels
 from earmark.detection.segments import in_order, tidied, totals_of
 from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.intervals import Interval, bridged, during, union, within, without
-from earmark.results import Analysis, AudioInfo, ModelResult, Segment
+from earmark.results import AudioInfo, ModelResult, Segment
+from earmark.store.encoding import Document
 
 # A player's idea of where a recording ends differs a little from the decoder's.
 _OVERHANG_S = 0.25
@@ -54,9 +56,15 @@ def joined(parts: Sequence[Corrections]) -> Corrections | None:
     )
 
 
-def corrected(analysis: Analysis, corrections: Corrections | None) -> ModelResult:
-    """The model speaks wherever nobody has vouched for a label."""
-    result, extent = analysis.results[0], extent_of(analysis.audio)
+def corrected(
+    document: Document, corrections: Corrections | None, sounds: Collection[str] = ()
+) -> ModelResult:
+    """The model speaks wherever nobody has vouched for a label.
+
+    Of the named sounds, it has `sounds` and those that a person has corrected.
+    """
+    result = document.result({*sounds, *(corrections.seen if corrections else ())})
+    extent = extent_of(document.analysis.audio)
     if corrections is None:
         return result
     segments = clipped(corrections.segments, extent)
@@ -73,42 +81,61 @@ def corrected(analysis: Analysis, corrections: Corrections | None) -> ModelResul
 
 
 def revised(
-    analysis: Analysis, before: Corrections | None, given: Sequence[Segment], *, confirmed: bool
+    document: Document,
+    before: Corrections | None,
+    given: Sequence[Segment],
+    *,
+    sounds: Sequence[str],
+    confirmed: bool,
 ) -> Corrections | None:
-    """The corrections that make `given` the whole list. None if that is only the model's own."""
-    own, shown = analysis.results[0], corrected(analysis, before)
+    """The corrections that make `given` the whole list. None if that is only the model's own.
+
+    A named sound stays the model's until a list that has it, or `sounds`, makes it differ.
+    """
+    analysis, named = document.analysis, document.sound_rules
+    own, shown = document.result(named), corrected(document, before, named)
     segments, labels = _checked(given, list(shown.totals), analysis.audio)
+    usual, vouched = analysis.results[0].totals, before.seen if before else {}
+    stated = {*find_labels(sounds, labels), *vouched, *(s.label for s in segments)}
+    labels = [x for x in labels if x in stated or x not in named]
     differing = [x for x in labels if _times(segments, x) != _times(own.segments, x)]
+    labels = [x for x in labels if x in differing or x in vouched or x not in named]
     if not (differing or confirmed):
         return None
     changed = [x for x in labels if _times(segments, x) != _times(shown.segments, x)]
     whole = [extent_of(analysis.audio)]
     # An own label that was only marked here and there stays so until someone works on it.
-    partly = {} if confirmed or not before else before.seen
+    partly = {} if confirmed else vouched
     seen = {
-        x: whole if x in own.totals or x in changed else partly.get(x, whole)
+        x: whole if x in usual or x in changed else partly.get(x, whole)
         for x in labels
-        if x in own.totals or x in differing or x not in changed
+        if x in usual or x in differing or x not in changed
     }
     # A label may also differ because the model is newer than the corrections.
     edited = [x for x in differing if x in changed or (before and x in before.edited)]
-    return Corrections(segments=segments, seen=seen, edited=edited)
+    heard = [s for s in segments if s.label in named]
+    segments = [s for s in segments if s.label not in named]
+    for label in named.keys() & seen.keys():
+        for span in seen[label]:
+            segments += clipped((s for s in heard if s.label == label), span)
+    return Corrections(segments=in_order(segments), seen=seen, edited=edited)
 
 
 def marked(
-    analysis: Analysis,
+    document: Document,
     before: Corrections | None,
     label: str,
     present: Sequence[Interval],
     absent: Sequence[Interval],
 ) -> Corrections:
     """With one label set in some stretches, and nothing said about the rest."""
-    before, known = before or Corrections(), list(corrected(analysis, before).totals)
+    known = [*corrected(document, before).totals, *document.sound_rules]
+    before = before or Corrections()
     label = spelling_of(label, known)
 
     def checked(spans: Sequence[Interval]) -> list[Segment]:
         given = [Segment(label=label, start=start, end=end, confidence=1) for start, end in spans]
-        return _checked(given, known, analysis.audio)[0]
+        return _checked(given, known, document.analysis.audio)[0]
 
     yes, denied = checked(present), _times(checked(absent), label)
     kept = [
@@ -136,9 +163,11 @@ def clipped(segments: Iterable[Segment], span: Interval, offset: float = 0) -> l
     ]
 
 
-def spelling_of(label: str, known: Iterable[str]) -> str:
+def spelling_of(label: str, known: Collection[str]) -> str:
     """A known label in any letter case, or else a new one."""
     name = " ".join(label.split())
+    if name in known:
+        return name
     if same := next((x for x in known if x.casefold() == name.casefold()), None):
         return same
     if not (0 < len(name) <= _LONGEST_LABEL and name.isprintable()) or name == "*":

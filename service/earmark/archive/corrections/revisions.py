@@ -26,7 +26,7 @@ from earmark.results import Analysis, AudioInfo, ModelResult, ModelTiming, Timin
 from earmark.sources.files import display_name
 from earmark.store import tables
 from earmark.store.analyses import read_arrays, read_document, release
-from earmark.store.encoding import pack_json
+from earmark.store.encoding import Document, pack_json
 from earmark.store.tables import ancestors, contents, revisions
 
 _ID = re.compile("[0-9a-f]{12}")
@@ -39,7 +39,7 @@ _Row = sa.Row[*tuple[Any, ...]]
 def save(
     connection: sa.Connection,
     row: changes.Row,
-    analysis: Analysis,
+    document: Document,
     corrections: Corrections | None,
     kind: RevisionKind,
 ) -> None:
@@ -54,7 +54,7 @@ def save(
         "analysis": row.analysis,
         "saved_at": time.time(),
         "kind": kind,
-        "totals": json.dumps(corrected(analysis, corrections).totals),
+        "totals": json.dumps(corrected(document, corrections).totals),
         "document": pack_json(corrections or Corrections()),
     }
     number = connection.execute(
@@ -63,7 +63,7 @@ def save(
     own = [piece for piece in pieces.at_home(connection, row.id) if piece.offset is None]
     if corrections:
         latest = connection.scalar(sa.select(sa.func.max(contents.c.analysis))) or 0
-        extent = extent_of(analysis.audio)
+        extent = extent_of(document.analysis.audio)
         own.append(pieces.Piece(number, row.id, *extent, compared=latest - _LOOK_BACK))
     pieces.write(connection, row.id, own)
     changes.refresh(connection, row.id)
@@ -95,7 +95,7 @@ def holder_of(connection: sa.Connection, revision: _Row) -> str:
 
 def restore(connection: sa.Connection, revision: _Row, row: changes.Row) -> None:
     """As a new revision, wherever the recording has the old one's sound."""
-    analysis = read_document(connection, row.analysis).analysis
+    document = read_document(connection, row.analysis)
     saved = Corrections.unpacked(revision.document)
     sound = read_arrays(connection, row.analysis, ARRAYS)
     matches = pieces.matches_of(connection, revision.number, sound, row.subject)
@@ -106,7 +106,7 @@ def restore(connection: sa.Connection, revision: _Row, row: changes.Row) -> None
         )
     parts = [saved.moved(match[:2], match.offset) for match in matches if saved.seen]
     pieces.inherit(connection, row.id, revision.recording_id)
-    save(connection, row, analysis, joined(parts), RevisionKind.RESTORED)
+    save(connection, row, document, joined(parts), RevisionKind.RESTORED)
     own = tables.pieces.c.revision == revision.number, pieces.DETACHED
     for home in {piece.home for piece in pieces.read(connection, *own)}:
         left = []
@@ -170,9 +170,10 @@ def as_analysis(connection: sa.Connection, revision: _Row) -> Analysis:
     saved = Corrections.unpacked(revision.document)
     if revision.analysis is None:
         return _without_sound(revision.id, saved)
-    analysis = read_document(connection, revision.analysis).analysis
+    document = read_document(connection, revision.analysis)
+    analysis = document.analysis
     audio = analysis.audio.model_copy(update={"name": revision.name})
-    return analysis.model_copy(update={"audio": audio, "results": [corrected(analysis, saved)]})
+    return analysis.model_copy(update={"audio": audio, "results": [corrected(document, saved)]})
 
 
 def _without_sound(name: str, saved: Corrections) -> Analysis:

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sqlalchemy as sa
@@ -30,9 +30,10 @@ from earmark.options import Options
 from earmark.results import Analysis
 from earmark.sources.origins import Origin
 from earmark.store.analyses import add_analyses, read_arrays, release
+from earmark.store.database import upsert
 from earmark.store.encoding import Document, Packed, pack, unpack_array, unpack_document
 from earmark.store.keys import key_of
-from earmark.store.tables import contents, label_totals, recordings, revisions
+from earmark.store.tables import contents, label_totals, named_sounds, recordings, revisions
 
 # A batch's item looks for its old location among this many equal files, the corrected ones first.
 _MOST_TWINS = 32
@@ -46,6 +47,7 @@ class Result:
     analysis: Analysis
     packed: Packed
     standard: bool  # by the bundle's best model, under its own rules
+    sounds: Sequence[str] = ()  # the named ones that a new analysis has listened for
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,20 @@ def result_of(findings: Findings, options: Options, manifest: Manifest) -> Resul
         )
         totals = totals_of(segments, plan.rules)
         result = result.model_copy(update={"segments": segments, "totals": totals})
-    analysis = findings.analysis.model_copy(update={"results": [result]})
     unwanted = {scores_name(other.model) for other in others}
     arrays = {name: array for name, array in findings.arrays.items() if name not in unwanted}
-    packed = pack(Document(analysis=analysis, rules=plan.rules), arrays)
-    return Result(analysis, packed, plan.entry == best and plan.rules == best.rules)
+    # Named sounds that a batch asked for are kept like the others, unless it asked for no more.
+    rules = {x: rule for x, rule in plan.rules.items() if x not in plan.sounds} or plan.rules
+    if rules != plan.rules:
+        own, columns = arrays[name := scores_name(result.model)], [x in rules for x in plan.rules]
+        arrays[name] = replace(own, values=own.values[:, columns])
+        segments = [segment for segment in result.segments if segment.label in rules]
+        totals = totals_of(segments, rules)
+        result = result.model_copy(update={"segments": segments, "totals": totals})
+    analysis = findings.analysis.model_copy(update={"results": [result]})
+    packed = pack(Document(analysis=analysis, rules=rules, sounds=findings.sounds), arrays)
+    standard = plan.entry == best and rules == best.rules
+    return Result(analysis, packed, standard, list(findings.sounds.rules))
 
 
 def prepare(
@@ -136,9 +147,16 @@ def keep_all(connection: sa.Connection, entries: Sequence[Entry]) -> list[Kept]:
     if new:
         kept |= zip(new, _insert(connection, list(new.values())), strict=True)
     if entries:
+        _note_sounds(connection, [entry.result for entry in entries])
         keep_apart(connection, entries[0].owner, [entry.name for entry in entries])
         settle_doubled_hours(connection, entries[0].owner, [own.id for own in kept.values()])
     return [kept[identity] for identity in identities]
+
+
+def _note_sounds(connection: sa.Connection, results: Sequence[Result]) -> None:
+    by_bundle = {result.analysis.bundle: result.sounds for result in results if result.sounds}
+    if rows := [{"bundle": own, "label": x} for own, labels in by_bundle.items() for x in labels]:
+        connection.execute(upsert(connection, named_sounds).on_conflict_do_nothing(), rows)
 
 
 def _keep_familiar(connection: sa.Connection, entry: Entry) -> Kept:
@@ -234,7 +252,7 @@ def _derived(entry: Entry) -> changes.Derived:
     chunks = {x: [c for c in packed.chunks if c.name == x] for x in arrays_needed(document)}
     arrays = {name: unpack_array(own) for name, own in chunks.items() if own}
     level = changes.silence_level(entry.settings.over(""))
-    return derive(document.analysis, None, heard_in(document, arrays, level))
+    return derive(document, None, heard_in(document, arrays, level))
 
 
 def _origin_columns(entry: Entry, settings: str) -> dict[str, object]:

@@ -77,8 +77,9 @@ def labels_at_risk(tenant: Tenant, found: Survey, bundle: Bundle) -> dict[str, s
             if (location := os.fsdecode(source)) in work and not known.issuperset(
                 json.loads(totals)
             ):
-                # A label that a correction brought is safe.
-                at_risk[location] = read_document(connection, analysis).rules.keys() - known
+                # A label that a correction brought is safe, and a named sound is nobody's own.
+                document = read_document(connection, analysis)
+                at_risk[location] = document.rules.keys() - known - document.sounds.rules.keys()
     return {location: labels for location, labels in at_risk.items() if labels}
 
 

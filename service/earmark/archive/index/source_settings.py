@@ -4,12 +4,14 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from earmark.archive.tenant import Tenant
+from earmark.detection.bundle import SHIPPED
 from earmark.errors import InvalidOptionError
 from earmark.library.arguments import options_from
 from earmark.options import SILENCE, PerLabel, describe_errors
@@ -26,7 +28,7 @@ class SourceSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    bundle: str | None = None  # its folder
+    bundle: str | None = None  # its folder, or a shipped one's name, which outlasts an upgrade
     track: str | None = None
     clock: str | None = None
     timezone: str | None = None
@@ -43,6 +45,16 @@ class SourceSettings(BaseModel):
         own = json.loads(stored or "{}") | self.given
         kept = {k: v for k, v in own.items() if v != DEFAULT and k not in ("bundle", "track")}
         return json.dumps(kept, sort_keys=True) if kept else ""
+
+
+def bundle_setting(folder: Path) -> str:
+    folder = folder.resolve()
+    return next((name for name, own in SHIPPED.items() if own.resolve() == folder), str(folder))
+
+
+def folder_of(setting: str) -> Path:
+    """Whatever lies in the working directory."""
+    return SHIPPED.get(setting) or Path(setting)
 
 
 def clock_settings(threshold: Any = None, **given: Any) -> SourceSettings:

@@ -145,7 +145,7 @@ class Airtime:
         )
         for numbers in in_chunks(list(cells)):
             query = sa.select(recordings.c.number).where(recordings.c.number.in_(numbers))
-            (found,), own = of_recordings(self._connection, query, labels)
+            (found,), own = of_recordings(self._connection, query, self._scope)
             amounts[[cells[number] for number in found]] = own
         # A recording's last seconds may join a segment of the next day.
         days = (files.starts - REACH_MS) // DAY_MS, (files.ends + REACH_MS) // DAY_MS + 1

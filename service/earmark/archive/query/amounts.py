@@ -7,6 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from earmark.archive.query.filters import Scope
 from earmark.arrays import Spans
 from earmark.store.tables import recordings
 
@@ -22,18 +23,22 @@ def no_amounts(rows: int, labels: Sequence[str]) -> Spans:
 
 
 def of_recordings(
-    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], labels: Sequence[str]
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], scope: Scope
 ) -> tuple[list[list[Any]], Spans]:
     """The query's own columns, and the amounts of each whole recording that it finds."""
     keys: list[list[Any]] = [[] for _ in query.selected_columns]
+    labels, sounds = scope.labels, scope.sound_totals()
     tables = [no_amounts(0, labels)]
-    for part in connection.execute(query.add_columns(*_SUMMED)).partitions(_ROWS_AT_ONCE):
+    query = query.add_columns(*(sa.func.coalesce(own, 0) for own in sounds.values()), *_SUMMED)
+    for part in connection.execute(query).partitions(_ROWS_AT_ONCE):
         *columns, totals = zip(*part, strict=True)
         for own, column in zip(keys, columns, strict=False):
             own += column
         parsed = from_json(f"[{','.join(totals)}]")
-        seconds = np.array([[own.get(label, 0) for own in parsed] for label in labels])
-        fixed = [[1] * len(part), [0] * len(part), *columns[len(keys) :]]
+        seconds = np.array([[own.get(label, 0) for own in parsed] for label in labels], float)
+        for label, milliseconds in zip(sounds, columns[len(keys) :], strict=False):
+            seconds[labels.index(label)] = np.divide(milliseconds, 1000)
+        fixed = [[1] * len(part), [0] * len(part), *columns[len(keys) + len(sounds) :]]
         tables.append(np.array([*fixed, *np.rint(1000 * seconds)], np.int64).T)
     return keys, np.concatenate(tables)
 

@@ -43,9 +43,10 @@ def find_cues(
         labels = scope.segment_labels(search.label)
         sheet = _Sheet(tenant, connection, scope, labels, search, after)
         found = list(islice(chain(sheet.dated(), sheet.undated()), limit and limit + 1))
+        unsearched = scope.unsearched()
     page = found[:limit]
     following = write_cursor(*page[-1][0]) if len(found) > len(page) else None
-    return Page(page, following, labels=scope.labels, make=_moment)
+    return Page(page, following, labels=scope.labels, unsearched=unsearched, make=_moment)
 
 
 def _moment(cue: Cue) -> Moment:

@@ -78,7 +78,7 @@ class DaySums:
                 )
 
     def _columns_of(self, labels: list[str]) -> list[int]:
-        """A label that is newer than this report goes to a spare column."""
+        """A label that this report does not show goes to a spare column."""
         places = {label: LABELS + place for place, label in enumerate(self._labels)}
         return [*range(DURATION, LABELS), *(places.get(label, 0) for label in labels)]
 
@@ -103,5 +103,5 @@ class DaySums:
 
         each = {label: time_of([label]) for label in timeline.labels}
         both = each.get(MUSIC, 0) + each.get(SPEECH, 0) - time_of([MUSIC, SPEECH])
-        unlabelled = np.diff(cuts) - time_of(timeline.labels)
+        unlabelled = np.diff(cuts) - np.diff(time_before(merged(spans[timeline.usual]), cuts))
         return timeline.labels, np.array([np.diff(cuts), both, unlabelled, *each.values()])

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -15,12 +16,13 @@ from earmark.archive.query.patterns import name_matches
 from earmark.archive.schemas import Filters
 from earmark.archive.tenant import Tenant
 from earmark.dates import read_time, readings
-from earmark.detection.plan import find_name, with_silence
+from earmark.detection.bundle import shipped_sounds
+from earmark.detection.plan import find_labels, find_name, with_extras
 from earmark.errors import InvalidOptionError
 from earmark.options import SILENCE
 from earmark.sources.files import display_name
 from earmark.sources.names import folded
-from earmark.store.tables import label_totals, recordings
+from earmark.store.tables import IS_USUAL, label_totals, named_sounds, recordings
 
 Condition = sa.ColumnElement[bool]
 
@@ -47,7 +49,11 @@ class Scope:
 
     def __init__(self, tenant: Tenant, connection: sa.Connection, filters: Filters) -> None:
         self._connection, self._filters = connection, filters
-        self.labels = _stored_labels(tenant, connection)
+        self._usual = _stored_labels(tenant, connection)
+        self._bundles: dict[str, list[str]] = defaultdict(list)  # that listen for a named sound
+        for bundle, label in connection.execute(named_sounds.select().order_by("label")):
+            self._bundles[label].append(bundle)
+        self._asked: set[str] = set()
         self.wanted_labels: list[str] = []  # those of the lower bounds
         self.conditions = [tenant.owned]
         if filters.name:
@@ -58,8 +64,9 @@ class Scope:
             self.conditions.append(recordings.c.folded_name.contains(text, autoescape=True))
         if filters.corrected is not None:
             self.conditions.append(recordings.c.corrected == filters.corrected)
-        for option, texts in (("min", filters.min), ("max", filters.max)):
-            self.conditions += [self._bound(option, text) for text in texts]
+        self._bounds = [self._bound("min", text) for text in filters.min]
+        self._bounds += [self._bound("max", text) for text in filters.max]
+        self.conditions += self._bounds
         self.is_selective = len(self.conditions) > 1  # it may take some of a feed's files only
         if filters.feed:
             self.conditions.append(_feed_is(filters.feed))
@@ -68,6 +75,40 @@ class Scope:
         if self.is_timed:
             touching = (on_air(zone, *span) for zone, span in self.spans.items())
             self.conditions.append(sa.or_(sa.false(), *touching))
+
+    @property
+    def labels(self) -> list[str]:
+        """Those to show: the usual ones, and the named sounds that have been asked for so far."""
+        return _in_usual_order([*self._usual, *self._asked.difference([SILENCE])])
+
+    @property
+    def sounds(self) -> list[str]:
+        """The named sounds that recordings may have been analysed for."""
+        return list(self._bundles)
+
+    def sound_totals(self) -> dict[str, sa.ColumnElement[int]]:
+        """Milliseconds of the shown labels that a recording's `totals` may lack."""
+        return {label: self._total_of(label) for label in self.labels if label in self._bundles}
+
+    def unsearched(self) -> int:
+        """The recordings, whatever their amounts, of which an asked named sound is not known."""
+        asked = self._asked.intersection([*self._bundles, *shipped_sounds()])
+        if not asked:
+            return 0
+        others = [x for x in self.conditions if all(x is not bound for bound in self._bounds)]
+        unknown = (
+            recordings.c.bundle.not_in(self._bundles.get(label, [])) & ~_has_row(label)
+            for label in sorted(asked)
+        )
+        query = sa.select(sa.func.count()).select_from(recordings).where(*others, sa.or_(*unknown))
+        return self._connection.scalar(query) or 0
+
+    def _total_of(self, label: str) -> sa.ColumnElement[int]:
+        """Null where the recording was not analysed for it."""
+        own = label_totals.alias()
+        found = sa.select(own.c.total_ms).where(*_row_of(own, label)).correlate(recordings)
+        listened = recordings.c.bundle.in_(self._bundles[label])
+        return sa.func.coalesce(found.scalar_subquery(), sa.case((listened, 0)))
 
     @cached_property
     def spans(self) -> dict[str, tuple[int, int]]:
@@ -92,12 +133,28 @@ class Scope:
         return (zero + end_ms > since) & (zero + start_ms < until)
 
     def segment_labels(self, names: Sequence[str]) -> list[str]:
-        """Those that are named, or else those of the lower bounds, or else all but silence."""
-        usual = [label for label in self.labels if label != SILENCE]
-        return [self.label(name) for name in names] or self.wanted_labels or usual
+        """Those that are named, or else those of the lower bounds, or else the usual ones."""
+        usual = [label for label in self._usual if label != SILENCE]
+        return self.find(names) or self.wanted_labels or usual
+
+    def are_usual(self, labels: Sequence[str]) -> bool:
+        """Whether they are just those of which `recordings` knows the longest segment."""
+        usual = set(self._usual) - {SILENCE}
+        return set(labels) == usual and usual.isdisjoint(self._bundles)
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """The labels of these names, which may be `all`. They are shown from now on."""
+        found = find_labels(names, self._known)
+        self._asked.update(found)
+        return found
 
     def label(self, name: str) -> str:
-        return find_name("label", name, with_silence(self.labels))
+        return self.find([find_name("label", name, self._known)])[0]
+
+    @cached_property
+    def _known(self) -> list[str]:
+        """An archive from before the named sounds is told that it lacks them, not of a typo."""
+        return with_extras(self._usual, self._bundles or shipped_sounds())
 
     def _bound(self, option: str, text: str) -> Condition:
         name, number, unit = _parsed(option, text)
@@ -105,16 +162,23 @@ class Scope:
         if lower and label not in self.wanted_labels:
             self.wanted_labels.append(label)
         rounded, own = math.ceil if lower else math.floor, label_totals.alias()
-        found: sa.ColumnElement[int] = own.c.total_ms
+        # A named sound that was not heard has no row, and yet meets some bounds.
+        sparse = label in self._bundles and not (lower and number)
+        found: sa.ColumnElement[int] = self._total_of(label) if sparse else own.c.total_ms
         if unit == "%":
             found, bound = found * MILLION, recordings.c.duration_ms * round(number * MILLION / 100)
         else:
             bound = sa.literal(rounded(number * _UNIT_MS[unit]), sa.BigInteger)
-        return sa.exists().where(
-            own.c.recording == recordings.c.number,
-            own.c.label == label,
-            found >= bound if lower else found <= bound,
-        )
+        met = found >= bound if lower else found <= bound
+        return met if sparse else sa.exists().where(*_row_of(own, label), met)
+
+
+def _row_of(totals: sa.FromClause, label: str) -> tuple[Condition, Condition]:
+    return totals.c.recording == recordings.c.number, totals.c.label == label
+
+
+def _has_row(label: str) -> Condition:
+    return sa.exists().where(*_row_of(label_totals.alias(), label))
 
 
 def on_air(zone: str, first: int, last: int) -> Condition:
@@ -152,8 +216,7 @@ def _parsed(option: str, text: str) -> tuple[str, Fraction, str]:
 
 def with_totals_of(label: str) -> sa.Join:
     """`recordings`, each with its row of `label_totals` for the label if it has one."""
-    own = sa.and_(label_totals.c.recording == recordings.c.number, label_totals.c.label == label)
-    return recordings.outerjoin(label_totals, own)
+    return recordings.outerjoin(label_totals, sa.and_(*_row_of(label_totals, label)))
 
 
 def first_rows(
@@ -171,9 +234,12 @@ def _in_usual_order(labels: Sequence[str]) -> list[str]:
     return [x for x in _USUAL_ORDER if x in labels] + others
 
 
-def _distinct(connection: sa.Connection, column: sa.Column[str]) -> list[str]:
+def _distinct(connection: sa.Connection, column: sa.Column[str], *where: Condition) -> list[str]:
     """Steps through the index from value to value, where DISTINCT would read all of it."""
-    following, values = sa.select(sa.func.min(column)).where(column > sa.bindparam("after")), [""]
+    following, values = (
+        sa.select(sa.func.min(column)).where(column > sa.bindparam("after"), *where),
+        [""],
+    )
     while found := connection.scalar(following, {"after": values[-1]}):
         values.append(found)
     return values[1:]
@@ -181,8 +247,12 @@ def _distinct(connection: sa.Connection, column: sa.Column[str]) -> list[str]:
 
 def _stored_labels(tenant: Tenant, connection: sa.Connection) -> list[str]:
     label = label_totals.c.label
-    owned = sa.select(label).join(recordings).where(label == sa.bindparam("label"), tenant.owned)
-    labels = _distinct(connection, label)
+    owned = (
+        sa.select(label)
+        .join(recordings)
+        .where(label == sa.bindparam("label"), IS_USUAL, tenant.owned)
+    )
+    labels = _distinct(connection, label, IS_USUAL)
     # Labels are users' own words, so another key's are not shown.
     own = [x for x in labels if connection.scalar(owned.limit(1), {"label": x})]
     return _in_usual_order(own or _USUAL_ORDER)

@@ -44,6 +44,8 @@ def make_report(tenant: Tenant, search: ReportSearch) -> Report:
         raise InvalidOptionError("The files' dates are for a report by month. Choose that one.")
     with tenant.reading() as connection:
         scope = Scope(tenant, connection, search)
+        scope.find(search.label)
+        unsearched = scope.unsearched()
         if search.file_date or by in (Grouping.RECORDING, Grouping.FOLDER):
             table = _by_file(connection, scope, by)
         else:
@@ -51,7 +53,11 @@ def make_report(tenant: Tenant, search: ReportSearch) -> Report:
     sums = table.amounts.sum(axis=0, keepdims=True)
     sums[:, COUNT] = table.count
     (total,) = _rows(_Table(["total"], sums, table.count), scope.labels)
-    return {"by": by, "labels": scope.labels, "rows": _rows(table, scope.labels), "total": total}
+    labels = scope.labels
+    report: Report = {"by": by, "labels": labels, "rows": _rows(table, labels), "total": total}
+    if unsearched:
+        report["unsearched"] = unsearched
+    return report
 
 
 def prepare_reports(tenant: Tenant, ids: Sequence[str]) -> None:
@@ -80,9 +86,9 @@ def _by_file(connection: sa.Connection, scope: Scope, by: Grouping) -> _Table:
     if by is Grouping.RECORDING:
         query = query.add_columns(recordings.c.id)
         query = query.order_by(recordings.c.folded_name, recordings.c.number)
-        (names, ids), amounts = of_recordings(connection, query, scope.labels)
+        (names, ids), amounts = of_recordings(connection, query, scope)
         return _Table(names, amounts, len(ids), ids)
-    (keys,), amounts = of_recordings(connection, query, scope.labels)
+    (keys,), amounts = of_recordings(connection, query, scope)
     groups = list(map(group_of, keys))
     places = {group: place for place, group in enumerate(sorted(set(groups)))}
     return _Table(
@@ -127,7 +133,7 @@ def _by_clock(
     pairs = np.unique(places[own_cells] << 32 | numbers)
     amounts[:, COUNT] = np.bincount(pairs >> 32, minlength=len(rows))
     query = sa.select(recordings.c.number).where(recordings.c.zone.is_(None), *scope.conditions)
-    _, undated = of_recordings(connection, query, scope.labels)
+    _, undated = of_recordings(connection, query, scope)
     if len(undated):
         rows, amounts = [*rows, (b"", UNDATED)], np.vstack([amounts, undated.sum(axis=0)])
     shown, count = cache(display_name), len(np.unique(numbers)) + len(undated)

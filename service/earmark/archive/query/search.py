@@ -64,22 +64,30 @@ def find_recordings(
             query = query.where(beyond(sa.tuple_(key, recordings.c.number), last))
         # Only keys are sorted: PostgreSQL would sort whole rows on disk.
         keys = first_rows(query, limit and limit + 1, rising=rising).subquery()
-        whole = sa.select(keys, *SHOWN).join(recordings, recordings.c.number == keys.c.number)
+        sounds = scope.sound_totals()
+        whole = sa.select(keys, *SHOWN, *sounds.values())
+        whole = whole.join(recordings, recordings.c.number == keys.c.number)
         order = map(sa.asc if rising else sa.desc, keys.c)
         found = connection.execute(whole.order_by(*order)).all()
+        unsearched = scope.unsearched()
     page = found[:limit]
     following = write_cursor(page[-1].key, page[-1].number) if found != page else None
-    return Page([recording_of(row) for row in page], following, labels=scope.labels)
+    listed = [recording_of(row, list(sounds)) for row in page]
+    return Page(listed, following, labels=scope.labels, sounds=scope.sounds, unsearched=unsearched)
 
 
-def recording_of(row: sa.Row[*tuple[Any, ...]]) -> Recording:
-    """The row has the columns `SHOWN`."""
+def recording_of(row: sa.Row[*tuple[Any, ...]], sounds: Sequence[str] = ()) -> Recording:
+    """The row has the columns `SHOWN`, and ends with the milliseconds of these named sounds."""
+    totals = json.loads(row.totals)
+    for place, label in enumerate(sounds, len(row) - len(sounds)):
+        if row[place] is not None:
+            totals.setdefault(label, row[place] / 1000)
     return Recording(
         id=row.id,
         name=row.name,
         source=row.source and display_name(row.source),
         duration=row.duration_ms / 1000,
-        totals=json.loads(row.totals),
+        totals=totals,
         date=date_of(row.modified_at),
         corrected=row.corrected,
         bundle=row.bundle,
@@ -109,7 +117,7 @@ def _order(
         choices = ", ".join([*_OWN_ORDERS, *scope.labels])
         raise InvalidOptionError(
             f"There is no order {sort!r:.80}. Choose from {choices}, or a share such as "
-            f"{scope.labels[0]}%."
+            f"{scope.labels[0]}%." + " A named sound will do too." * bool(scope.sounds)
         ) from error
     amount: sa.ColumnElement[int] = label_totals.c.total_ms
     if sort.endswith("%"):

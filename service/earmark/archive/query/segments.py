@@ -5,7 +5,6 @@ longest segments of all lie in the n recordings whose longest is longest. Only t
 Under a `max_length`, as after a cursor, so are all that have a longer one.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +19,8 @@ from earmark.archive.query.filters import Scope, first_rows, with_totals_of
 from earmark.archive.schemas import Moment, MomentSearch, Page
 from earmark.archive.tenant import Tenant
 from earmark.dates import on_the_clock
-from earmark.options import SILENCE
 from earmark.sources.files import display_name
-from earmark.store.encoding import unpack_segments
+from earmark.store.encoding import segment_labels, unpack_segments
 from earmark.store.tables import contents, label_totals, recordings
 
 # Segments are sorted by the first four columns, each from the largest down.
@@ -48,6 +46,7 @@ def find_segments(
         scope = Scope(tenant, connection, search)
         labels = scope.segment_labels(search.label)
         numbers = _candidates(connection, scope, labels, shortest_ms, after, limit and limit + 1)
+        unsearched = scope.unsearched()
     shown: dict[int, tuple[Row, list[str]]] = {}
     tables = [np.zeros((0, 5), np.int64)]
     for first in range(0, len(numbers), _RECORDINGS_PER_QUERY):
@@ -64,13 +63,19 @@ def find_segments(
                 break
             some = _with_lengths(tenant, some, shortest_ms, highest_ms)
         for row in _load(tenant, some):
-            own_labels = list(json.loads(row.totals))
+            own_labels = segment_labels(row.totals, row.sounds)
             shown[row.number] = row, own_labels
             tables.append(_table(row, scope, [x in labels for x in own_labels], shortest_ms))
     table = _sorted_after(np.concatenate(tables), after)
     page = table[:limit]
     following = write_cursor(*page[-1, :_CONFIDENCE].tolist()) if len(table) > len(page) else None
-    return Page(page, following, labels=scope.labels, make=lambda row: _moment(row.tolist(), shown))
+    return Page(
+        page,
+        following,
+        labels=scope.labels,
+        unsearched=unsearched,
+        make=lambda row: _moment(row.tolist(), shown),
+    )
 
 
 def _candidates(
@@ -100,7 +105,7 @@ def _candidates(
         )
         earlier.update(connection.scalars(sa.select(number).where(*conditions, ~inside)))
         conditions = [*conditions, inside]
-    for label in [None] if set(labels) == set(scope.labels) - {SILENCE} else set(labels):
+    for label in [None] if scope.are_usual(labels) else set(labels):
         rows: sa.FromClause = recordings
         longest = recordings.c.longest_ms
         if label is not None:
@@ -131,7 +136,7 @@ def _with_lengths(tenant: Tenant, numbers: list[int], least_ms: int, most_ms: in
 
 
 def _load(tenant: Tenant, numbers: Sequence[int]) -> Sequence[Row]:
-    columns = recordings.c.number, recordings.c.totals, *SHOWN
+    columns = recordings.c.number, recordings.c.totals, contents.c.sounds, *SHOWN
     query = (
         sa.select(*columns, contents.c.segments).join_from(recordings, contents).where(tenant.owned)
     )

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from earmark.archive.changes import Row, offset_ms
-from earmark.archive.edges import TOUCHING_MS
+from earmark.archive.edges import TOUCHING_MS, Edge
 from earmark.arrays import Spans
 from earmark.intervals import time_before
-from earmark.store.encoding import unpack_segments
+from earmark.store.encoding import segment_labels, unpack_segments
 from earmark.store.tables import contents, recordings
 
 # Names tell whole seconds, and a logger needs a moment for its next file.
@@ -24,12 +25,13 @@ SLACK_MS = 2000
 # The columns of `Timeline.segments`. `FIRST` and `LAST` are places in the list of recordings.
 LABEL, START, END, CONFIDENCE, FIRST, LAST = range(6)
 _GAP, _SHORTEST = 6, 7
+_NEVER_ALONE = 2**62  # a shortest length that no piece reaches
 
 # In the order in which `timeline_of` takes them.
 ROWS: sa.Select[*tuple[Any, ...]] = (
     sa.select(
         *recordings.c["number", "started_ms", "duration_ms", "part", "totals"],
-        *contents.c["segments", "edges"],
+        *contents.c["segments", "edges", "sounds"],
     )
     .join_from(recordings, contents)
     .order_by(recordings.c.started_ms, recordings.c.corrected.desc(), recordings.c.number)
@@ -41,6 +43,7 @@ class Timeline:
     labels: list[str]
     covered: Spans  # what each recording adds, which may be nothing
     segments: Spans  # by label and start
+    usual: NDArray[np.bool_]  # for each segment: False for a named sound that nobody corrected
 
 
 def timeline_of(rows: Sequence[Row]) -> Timeline:
@@ -54,23 +57,29 @@ def timeline_of(rows: Sequence[Row]) -> Timeline:
     pieces[:, END] = np.minimum(pieces[:, END], ends[pieces[:, FIRST]])
     pieces = pieces[pieces[:, END] > pieces[:, START]]
     pieces = pieces[np.lexsort((pieces[:, START], pieces[:, LABEL]))]
-    return Timeline(list(places), covered, _joined(pieces, covered))
+    segments, usual = _joined(pieces, covered), np.ones((len(rows), len(places)), np.bool_)
+    for place, row in enumerate(rows):
+        if row.sounds:
+            usual[place, [places[label] for label in json.loads(row.sounds)]] = False
+    return Timeline(list(places), covered, segments, usual[segments[:, FIRST], segments[:, LABEL]])
 
 
 def _pieces(row: Row, place: int, places: dict[str, int]) -> Spans:
     """Its segments and fragments. Only a fragment has a shortest length still to reach."""
-    labels, edges = list(json.loads(row.totals)), json.loads(row.edges or "{}")
-    own = [edges.get(label, (0, 0, (), ())) for label in labels]
-    fragments = [(n, *found) for n, (_, _, several, _) in enumerate(own) for found in several]
+    labels, edges = segment_labels(row.totals, row.sounds), json.loads(row.edges or "{}")
+    own = [Edge(*edges.get(label, (0, 0, [], [], []))) for label in labels]
+    fragments = [
+        (n, *x, edge.min_duration_ms) for n, edge in enumerate(own) for x in edge.fragments
+    ]
+    fragments += [(n, *x, _NEVER_ALONE) for n, edge in enumerate(own) for x in edge.weak]
     segments = unpack_segments(row.segments)
-    for label, (*_, withdrawn) in enumerate(own):
-        for start in withdrawn:
+    for label, edge in enumerate(own):
+        for start in edge.withdrawn:
             segments = segments[(segments[:, LABEL] != label) | (segments[:, START] != start)]
     table = np.zeros((len(segments) + len(fragments), 8), np.int64)
     table[: len(segments), :FIRST] = segments
     if fragments:
-        table[len(segments) :, :FIRST] = fragments
-        table[len(segments) :, _SHORTEST] = [own[n][1] for n, *_ in fragments]
+        table[len(segments) :, [LABEL, START, END, CONFIDENCE, _SHORTEST]] = fragments
     table[:, _GAP] = np.array([max(gap, TOUCHING_MS) for gap, *_ in own])[table[:, LABEL]]
     table[:, LABEL] = np.array([places.setdefault(x, len(places)) for x in labels])[table[:, LABEL]]
     table[:, START : END + 1] += (row.started_ms or 0) - offset_ms(row.part)

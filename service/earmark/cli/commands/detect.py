@@ -16,7 +16,7 @@ from earmark.cli import flags
 from earmark.cli.output.results import Outputs
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 from earmark.detection.bundle import load_bundle
-from earmark.detection.plan import options_for
+from earmark.detection.plan import labels_of, options_for
 from earmark.errors import EarmarkError, InvalidOptionError, NotAudioError
 from earmark.exports import Format
 from earmark.exports.chapters import NotExportableError
@@ -46,6 +46,7 @@ def detect(
     model: flags.Models = None,
     label: flags.Labels = None,
     threshold: flags.Threshold = None,
+    sustain: flags.Sustain = None,
     min_duration: flags.MinDuration = None,
     min_gap: flags.MinGap = None,
     pad: flags.Pad = None,
@@ -94,6 +95,7 @@ def detect(
         model=model,
         label=label,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,
@@ -112,7 +114,7 @@ def detect(
     if captions:
         from earmark.captions.merge import Captions
 
-        labels = [name for entry in loaded.manifest.models for name in entry.labels]
+        labels = labels_of(loaded.manifest)
         if format and not chosen:
             raise InvalidOptionError("Captions are no table. Choose the format srt or vtt.")
         given = Captions.load(captions, chosen if format else None, caption_text or (), labels)

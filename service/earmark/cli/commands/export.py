@@ -7,11 +7,12 @@ import typer
 
 from earmark.archive.archive import Archive
 from earmark.cli import archive_flags, flags
-from earmark.cli.archive_flags import why_nothing
+from earmark.cli.archive_flags import note_unsearched, why_nothing
 from earmark.cli.output.result_names import stored_file
 from earmark.cli.output.results import Outputs
 from earmark.cli.output.tables import counted, note
-from earmark.detection.plan import check_labels
+from earmark.detection.bundle import shipped_sounds
+from earmark.detection.plan import check_labels, with_extras
 from earmark.errors import InvalidOptionError, NotFoundError
 from earmark.exports import Format
 from earmark.exports.chapters import NotExportableError
@@ -47,6 +48,7 @@ def export(
     corrections: Annotated[bool, typer.Option(help="Apply the corrections.")] = True,
     label: flags.Labels = None,
     threshold: flags.Threshold = None,
+    sustain: flags.Sustain = None,
     min_duration: flags.MinDuration = None,
     min_gap: flags.MinGap = None,
     pad: flags.Pad = None,
@@ -72,6 +74,7 @@ def export(
     options = Options.checked(
         label=label,
         threshold=threshold,
+        sustain=sustain,
         min_duration=min_duration,
         min_gap=min_gap,
         pad=pad,
@@ -88,6 +91,8 @@ def export(
         )
     with Archive(key=key) as archive:
         picked = archive.find(*recordings or [], **filters)
+        overview = archive.search(limit=1, **filters)
+        note_unsearched(0 if recordings else overview.unsearched)
         if not picked:
             raise NotFoundError(why_nothing(archive))
         if format == _CORPUS:
@@ -100,7 +105,8 @@ def export(
                 note(f"{counted(corpus.recordings, 'corrected recording')} in {corpus.table}")
             failures = corpus.left_out
         else:
-            check_labels(options, list({x: None for r in picked for x in r.totals}))
+            usual = (label for recording in picked for label in recording.totals)
+            check_labels(options, with_extras(usual, overview.sounds or shipped_sounds()))
             inputs = [stored_file(recording.id, recording.name) for recording in picked]
             chosen = None if format == _TABLE else Format(format)
             outputs, failures = Outputs(inputs, chosen, output_dir, plot=None, force=force), []

@@ -3,7 +3,6 @@
 import gc
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -37,7 +36,9 @@ def index(
     retry: Annotated[
         bool, typer.Option("--retry", help="Try again the files that held no usable sound.")
     ] = False,
-    bundle: Annotated[Path | None, typer.Option(help=f"Your own models. {_REMEMBERED}")] = None,
+    bundle: Annotated[
+        str | None, typer.Option(metavar="FOLDER|open", help=f"{flags.BUNDLE_HELP} {_REMEMBERED}")
+    ] = None,
     track: Annotated[
         str | None, typer.Option(metavar="N|all", help=f"The audio track. {_REMEMBERED}")
     ] = None,

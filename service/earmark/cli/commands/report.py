@@ -17,7 +17,7 @@ from earmark.archive.schemas import (
     times_of,
 )
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import described, why_nothing
+from earmark.cli.archive_flags import described, note_unsearched, why_nothing
 from earmark.cli.output.tables import Style, StyleFlag, note, print_csv, print_table
 from earmark.clock import format_time
 
@@ -26,6 +26,7 @@ def report(
     by: Annotated[
         Grouping, typer.Option(case_sensitive=False, help="What each row sums.")
     ] = Grouping.RECORDING,
+    label: Annotated[list[str] | None, described(ReportSearch, "label")] = None,
     at_least: flags.AtLeast = None,
     at_most: flags.AtMost = None,
     name: flags.Name = None,
@@ -43,6 +44,7 @@ def report(
     with Archive(key=key) as archive:
         sums = archive.report(
             by=by,
+            label=label,
             min=at_least,
             max=at_most,
             name=name,
@@ -60,6 +62,7 @@ def report(
             print_csv(report_table(sums))
         elif sums["rows"]:
             _print_for_people(sums)
+        note_unsearched(sums.get("unsearched", 0))
         if not sums["rows"]:
             note(why_nothing(archive, by_time=bool(since or until)))
         elif (

@@ -9,7 +9,7 @@ from earmark.archive.archive import Archive
 from earmark.archive.hits import Hit, SimilarSearch
 from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search, clock_text
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import described, why_nothing
+from earmark.cli.archive_flags import described, note_unsearched, why_nothing
 from earmark.cli.output.cue_sheet import print_cue_sheet
 from earmark.cli.output.tables import (
     Style,
@@ -62,7 +62,9 @@ def search(
     ] = None,
     bundle: Annotated[
         str | None,
-        typer.Option(metavar="FOLDER", help="For examples that are files. Default: the index's."),
+        typer.Option(
+            metavar="FOLDER|open", help="For examples that are files. Default: the index's."
+        ),
     ] = None,
     limit: Annotated[
         int | None,
@@ -110,7 +112,8 @@ def search(
             if hits.unsearched:
                 note(
                     f"{counted(hits.unsearched, 'recording')} could not be searched, for lack of "
-                    "vectors from the example's net. `earmark index` with its bundle adds them."
+                    "vectors from the example's net, or of a sound that the search names. "
+                    "`earmark index` with its bundle adds them."
                 )
         elif segments:
             filters |= of_segments | {"sort": sort and sort.lower()}
@@ -120,10 +123,12 @@ def search(
             else:
                 _print_segments(found[offset:], style)
             anything, more = len(found) > offset, found.next_cursor
+            note_unsearched(found.unsearched)
         else:
             page = archive.search(**filters, sort=sort, reverse=reverse, limit=end)
             _print_recordings(page[offset:], page.labels, style)
             anything, more = len(page) > offset, page.next_cursor
+            note_unsearched(page.unsearched)
         if more:
             note(f"There are more. --offset {end} shows the next, and --limit sets how many.")
         elif not anything:

@@ -137,6 +137,8 @@ class ItemCorrections:
         with suppress(NotFoundError):
             # Read first, so that a new analysis in between makes its ETag stale.
             stored = self._archive.get(row.recording_id)
+            if sounds := [x for x in self.own.results[0].totals if x in stored.sounds]:
+                stored = self._archive.get(stored.id, label=[*stored.results[0].totals, *sounds])
             if self._has_sound(stored, row.sound):
                 return stored
         return None
@@ -154,11 +156,14 @@ class ItemCorrections:
         self, home: StoredAnalysis, result: ModelResult, *, is_own: bool, confirmed: bool
     ) -> None:
         untouched, given = _unknown_to(result, home), result.segments
+        sounds = [label for label in result.totals if label in home.sounds]
         if is_own and not confirmed:  # the batch's rules need not be the recording's
-            given = self._archive.get(home.id, corrections=False).segments
+            given, sounds = self._archive.get(home.id, corrections=False).segments, []
         segments = [s for s in given if s.label not in untouched]
         segments += [s for s in home.segments if s.label in untouched]
-        self._archive.correct(home.id, segments, confirmed=confirmed, etags=[home.etag])
+        self._archive.correct(
+            home.id, segments, sounds=sounds, confirmed=confirmed, etags=[home.etag]
+        )
 
     def _add(self, result: ModelResult, kind: RevisionKind, etags: _Etags) -> None:
         batch = batches.update().where(batches.c.id == self._batch_id, batches.c.stage == ACCEPTED)

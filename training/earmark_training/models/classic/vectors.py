@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from earmark.arrays import Floats
 from earmark.features.stream import features_of
 from earmark_training.errors import CorpusError
 from earmark_training.scenes.maker import Scenes
-from earmark_training.scenes.mixer import ABSENT, PRESENT
+from earmark_training.scenes.mixer import ABSENT, PRESENT, UNSURE
+
+# Standard deviations along a label's own direction, and along one that tells kinds apart.
+_LABEL_SPREAD, _KIND_SPREAD = 2.0, 0.5
 
 
 def summary_of(samples: Floats) -> Floats:
@@ -43,6 +47,25 @@ def fit_projection(scenes: Scenes, *, dimensions: int) -> Projection:
     directions = analysis.scalings_[:, :dimensions]
     directions /= (scaler.transform(summaries) @ directions).std(axis=0)
     matrix = directions / scaler.scale_[:, None]
+    return Projection(matrix.astype(np.float32), (-scaler.mean_ @ matrix).astype(np.float32))
+
+
+def stretched_along_labels(projection: Projection, scenes: Scenes) -> Projection:
+    """Its last directions give way to one per label, along which the vectors spread the widest.
+
+    A mixture spends its components where the vectors spread, which is otherwise on kinds of noise.
+    """
+    summaries = scenes.features[:, ::4].reshape(-1, scenes.features.shape[2]).astype(np.float64)
+    scaler = StandardScaler().fit(summaries)
+    standard, directions = scaler.transform(summaries), []
+    for truth in scenes.truth[:, ::4].reshape(len(summaries), -1).T:
+        sure = truth != UNSURE
+        directions.append(Ridge().fit(standard[sure], truth[sure]).coef_)
+    own = np.transpose(directions)
+    own *= _LABEL_SPREAD / (standard @ own).std(axis=0).clip(1e-9) / scaler.scale_[:, None]
+    dimensions = len(projection.offset)
+    kept = max(dimensions - len(directions), dimensions // 2)
+    matrix = np.hstack([own, _KIND_SPREAD * projection.matrix[:, :kept]])
     return Projection(matrix.astype(np.float32), (-scaler.mean_ @ matrix).astype(np.float32))
 
 

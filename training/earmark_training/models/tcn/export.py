@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterable
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from earmark.arrays import Floats
 from earmark.clock import STEP_FRAMES
 from earmark.features.spectrum import MEL_BANDS
 from earmark_training.models.onnx_graph import GraphBuilder
+from earmark_training.models.tcn.augmentation import HEARD_STRIDE
 from earmark_training.models.tcn.network import (
     INPUT_OFFSET,
     INPUT_SCALE,
@@ -25,6 +27,7 @@ from earmark_training.models.tcn.network import (
     Layer,
     Network,
     Patterns,
+    SoundNet,
 )
 
 GROUP_BANDS = 4
@@ -47,11 +50,31 @@ def export(network: Network) -> onnx.ModelProto:
         assert isinstance(block, Block)
         image = graph.op("Add", image, _block(graph, image, block))
     image = _layer(graph, image, network.summary)
+    labels = _head(graph, image, network.head)
+    return graph.model([STEP_FRAMES, MEL_BANDS], {"scores": labels, "embedding": WIDTH})
+
+
+@torch.no_grad()
+def export_sounds(net: SoundNet) -> onnx.ModelProto:
+    """Float32. Its input is the first net's embedding."""
+    graph = GraphBuilder()
+    rows = graph.op("Reshape", "features", [1, -1, 1, WIDTH])
+    image = graph.op("Transpose", rows, perm=_CHANNELS_FIRST)
+    image = _layer(graph, image, net.gather, pads=(HEARD_STRIDE - 1, 0, 0, 0))
+    back = HEARD_STRIDE * (net.expand.convolution.kernel[0] - 1)
+    hidden = _layer(graph, image, net.expand, dilations=(HEARD_STRIDE, 1), pads=(back, 0, 0, 0))
+    change = graph.op("Conv", hidden, net.project.kernels().numpy(), net.project.bias.numpy())
+    image = _layer(graph, graph.op("Add", image, change), net.summary)
+    return graph.model([WIDTH], {"scores": _head(graph, image, net.head)})
+
+
+def _head(graph: GraphBuilder, image: str, head: torch.nn.Linear) -> int:
+    """Adds the outputs `embedding` and `scores`, and gives the number of scores."""
     rows = graph.op("Transpose", image, perm=_CHANNELS_LAST)
-    embedding = graph.op("Reshape", rows, [-1, WIDTH], output="embedding")
-    weights, biases = network.head.weight.numpy(), network.head.bias.numpy()
-    graph.op("Sigmoid", graph.op("Gemm", embedding, weights.T, biases), output="scores")
-    return graph.model([STEP_FRAMES, MEL_BANDS], {"scores": len(biases), "embedding": WIDTH})
+    embedding = graph.op("Reshape", rows, [-1, head.in_features], output="embedding")
+    margins = graph.op("Gemm", embedding, head.weight.numpy().T, head.bias.numpy())
+    graph.op("Sigmoid", margins, output="scores")
+    return head.out_features
 
 
 def _first_layer(graph: GraphBuilder, log_mel: str, layer: Patterns) -> str:
@@ -119,7 +142,9 @@ class _Examples:
 def quantised(model: onnx.ModelProto, examples: Iterable[Floats]) -> onnx.ModelProto:
     """The trunk in 8-bit integers, with ranges measured on the examples. The head stays float."""
     kinds = ("Conv", "Relu", "Add", "Concat")
-    trunk = [node.name for node in model.graph.node if node.op_type in kinds][1:]
+    # What comes before the first convolution only scales the input.
+    nodes = dropwhile(lambda node: node.op_type != "Conv", model.graph.node)
+    trunk = [node.name for node in nodes if node.op_type in kinds]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         onnx.save(model, path)

@@ -3,6 +3,8 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +14,31 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from earmark_training.jobs.progress import counted, say
 from earmark_training.models.tcn.augmentation import draw_example
-from earmark_training.models.tcn.lessons import Lessons, TeacherHead, Votes
+from earmark_training.models.tcn.lessons import Lessons, Votes
 from earmark_training.models.tcn.muon import Muon
-from earmark_training.models.tcn.network import Convolution, Network
-from earmark_training.models.tcn.resume import restored
+from earmark_training.models.tcn.network import Convolution, Network, SoundNet
+from earmark_training.models.tcn.resume import restored, restored_sounds
 from earmark_training.scenes.maker import Scenes
 
 _BATCH_SCENES = 15
-_LEARNING_RATE, _ONWARD_RATE = 6e-3, 1.6e-3
+_LEARNING_RATE, _ONWARD_RATE, _TAUGHT_ONWARD_RATE = 6e-3, 1.6e-3, 4e-3
 _WEIGHT_DECAY = 0.1
-# A net that is trained onward ends this far back towards its start. That generalises better.
+# Without a teacher, a net that is trained onward ends this far back towards its start.
 _KEPT_OF_START = 0.2
 _CHECKPOINT_EVERY_S = 60
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Arithmetic on the tiniest numbers is slow, and would take a quarter of the time."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit_network(
     scenes: Scenes,
     *,
@@ -33,20 +46,23 @@ def fit_network(
     seed: int,
     checkpoint: Path,
     start: bytes | None = None,
+    sounds_start: bytes | None = None,
     votes: Votes = (),
 ) -> Network:
     """Resumes from the checkpoint if there is one, and ends as an unbroken run would.
 
-    `start` is the graph of an earlier net, whose weights replace the random ones.
+    `start` and `sounds_start` are an earlier net's graphs, whose weights replace the random ones.
     """
     torch.manual_seed(seed)
-    network, rate = Network(scenes.truth.shape[2]), _LEARNING_RATE
+    taught = scenes.heard is not None
+    sample = _batch(scenes, np.random.default_rng(seed), (12 if taught else 4) * _BATCH_SCENES)
+    network, rate = Network(scenes.labels, scenes.sounds), _LEARNING_RATE
     if start:
-        log_mel = _batch(scenes, np.random.default_rng(seed), 4 * _BATCH_SCENES)[0]
-        network, rate = restored(start, scenes.truth.shape[2], log_mel).train(), _ONWARD_RATE
+        network = _restored(start, sounds_start, scenes, sample[0])
+        rate = _TAUGHT_ONWARD_RATE if taught else _ONWARD_RATE
         # The first layers are the slowest to train, and only a teacher has more to show them.
-        network.front[:2].requires_grad_(scenes.heard is not None)
-    lessons = Lessons(network, scenes, _teacher_head(network, scenes, votes, seed))
+        network.front[:2].requires_grad_(taught)
+    lessons = Lessons(network, scenes, votes, sample)
     initial = copy.deepcopy(lessons.state_dict())
     decay = 1 - min(1, 20 / updates)
     average = AveragedModel(lessons, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
@@ -85,19 +101,20 @@ def fit_network(
             torch.save({**parts, "done": update + 1}, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").replace(checkpoint)
             saved_at = time.monotonic()
-    kept, final = _KEPT_OF_START if start else 0, average.module.state_dict()
+    kept, final = _KEPT_OF_START if start and not taught else 0, average.module.state_dict()
     lessons.load_state_dict({k: kept * initial[k] + (1 - kept) * final[k] for k in final})
-    if lessons.teacher:
-        lessons.teacher.vote_in(network.head)
+    lessons.count_votes()
     return network.eval()
 
 
 @torch.no_grad()
-def _teacher_head(network: Network, scenes: Scenes, votes: Votes, seed: int) -> TeacherHead | None:
-    if scenes.heard is None:
-        return None
-    log_mel, *_, heard = _batch(scenes, np.random.default_rng(seed), 12 * _BATCH_SCENES)
-    return TeacherHead(network.embed(log_mel), heard, votes)
+def _restored(graph: bytes, sounds: bytes | None, scenes: Scenes, log_mel: Tensor) -> Network:
+    network = restored(graph, scenes.labels, log_mel)
+    if scenes.sounds and sounds:
+        network.sounds = restored_sounds(sounds, scenes.sounds, network.embed(log_mel))
+    elif scenes.sounds:
+        network.sounds = SoundNet(scenes.sounds)
+    return network.train()
 
 
 def _schedule(progress: float) -> float:

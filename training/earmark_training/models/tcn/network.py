@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from earmark.features.level import RANGE_DB
 from earmark.features.spectrum import MEL_BANDS
+from earmark_training.models.tcn.augmentation import HEARD_STRIDE
 
 WIDTH, _HIDDEN = 128, 192
 # The input, -80 to 0 dB, becomes -2 to 2.
@@ -30,6 +31,9 @@ MEMORY_STEPS = (16, 48)
 
 STEPS_AHEAD = _FRONT_REACH + sum(_DILATIONS)
 STEPS_BACK = STEPS_AHEAD + max(MEMORY_STEPS) - 1
+
+_SOUND_WIDTH, _SOUND_SUMMARY, _SOUND_TAPS = 256, 384, 3
+SOUND_STEPS_BACK = _SOUND_TAPS * HEARD_STRIDE - 1
 
 
 class Convolution(nn.Module):
@@ -117,8 +121,30 @@ class Memory(Block):
         return [steps, *(past.triu(1 - span) / span @ steps for span in MEMORY_STEPS)]
 
 
+class SoundNet(nn.Module):
+    """A second, wider net that names sounds from the embedding. It never looks ahead."""
+
+    def __init__(self, sounds: int) -> None:
+        super().__init__()
+        self.gather = Layer(WIDTH, _SOUND_WIDTH, (HEARD_STRIDE, 1))
+        self.expand = Layer(_SOUND_WIDTH, _SOUND_WIDTH, (_SOUND_TAPS, 1))
+        self.project = Convolution(_SOUND_WIDTH, _SOUND_WIDTH)
+        self.summary = Layer(_SOUND_WIDTH, _SOUND_SUMMARY)
+        self.head = nn.Linear(_SOUND_SUMMARY, sounds)
+
+    def embed(self, embedding: Tensor) -> Tensor:
+        """Training needs only the steps that a teacher scored. The exported graph gives all."""
+        rows = -(-embedding.shape[1] // HEARD_STRIDE)
+        padded = functional.pad(embedding, (0, 0, HEARD_STRIDE - 1, 0))[:, : rows * HEARD_STRIDE]
+        inner = self.gather(padded.reshape(len(padded), rows, -1))
+        past = functional.pad(inner, (0, 0, _SOUND_TAPS - 1, 0))
+        views = torch.cat([past[:, tap : tap + rows] for tap in range(_SOUND_TAPS)], dim=2)
+        summary: Tensor = self.summary(inner + self.project(self.expand(views)))
+        return summary
+
+
 class Network(nn.Module):
-    def __init__(self, labels: int) -> None:
+    def __init__(self, labels: int, sounds: int = 0) -> None:
         super().__init__()
         self.front = nn.Sequential()
         channels, bands = 1, MEL_BANDS
@@ -129,6 +155,7 @@ class Network(nn.Module):
         self.blocks = nn.Sequential(*map(DilatedBlock, _DILATIONS), Memory())
         self.summary = Layer(WIDTH, WIDTH)
         self.head = nn.Linear(WIDTH, labels)
+        self.sounds = SoundNet(sounds) if sounds else None
 
     def embed(self, log_mel: Tensor) -> Tensor:
         """(batch, steps, 6, 64) in dB under the peak -> (batch, steps, 128), none negative."""

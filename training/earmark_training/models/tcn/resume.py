@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from earmark.arrays import Floats
 from earmark_training.errors import CorpusError
 from earmark_training.models.tcn.export import GROUP_BANDS
-from earmark_training.models.tcn.network import Convolution, Layer, Network
+from earmark_training.models.tcn.network import Convolution, Layer, Network, SoundNet
 
 # Under batch normalisation a kernel's scale only sets how fast it learns. Training ends near this.
 _KERNEL_RMS = 0.08
@@ -22,30 +22,43 @@ _KERNEL_RMS = 0.08
 def restored(graph: bytes, labels: int, log_mel: Tensor) -> Network:
     """Scores as the graph does. `log_mel` is a batch on which to measure its normalisation."""
     network = Network(labels).eval()
+    _load(network, graph, log_mel)
+    return network
+
+
+@torch.no_grad()
+def restored_sounds(graph: bytes, sounds: int, embedding: Tensor) -> SoundNet:
+    """With a new head, since the earlier net may have named other sounds."""
+    net = SoundNet(sounds).eval()
+    _load(net, graph, embedding)
+    return net
+
+
+def _load(net: Network | SoundNet, graph: bytes, batch: Tensor) -> None:
     model = onnx.load_from_string(graph)
     arrays = {tensor.name: to_array(tensor) for tensor in model.graph.initializer}
-    convolutions = [module for module in network.modules() if isinstance(module, Convolution)]
+    convolutions = [module for module in net.modules() if isinstance(module, Convolution)]
     stored = list(_convolutions(model, arrays))
     heads = [node.input[1:] for node in model.graph.node if node.op_type == "Gemm"]
     if len(stored) != len(convolutions) or len(heads) != 1:
         raise CorpusError(
             "The net to start from is not a plain `tcn`. Give a bundle that was not extended."
         )
-    stored[0] = _ungrouped(*stored[0], network)
+    if isinstance(net, Network):
+        stored[0] = _ungrouped(*stored[0], net)
+        net.head.weight.copy_(torch.tensor(arrays[heads[0][0]].T))
+        net.head.bias.copy_(torch.tensor(arrays[heads[0][1]]))
     for convolution, (kernels, biases) in zip(convolutions, stored, strict=True):
         convolution.kernels().copy_(torch.tensor(kernels))
         convolution.bias.copy_(torch.tensor(biases))
-    network.head.weight.copy_(torch.tensor(arrays[heads[0][0]].T))
-    network.head.bias.copy_(torch.tensor(arrays[heads[0][1]]))
     hooks = [
         layer.norm.register_forward_hook(partial(_unfold, layer.convolution))
-        for layer in network.modules()
+        for layer in net.modules()
         if isinstance(layer, Layer) and isinstance(layer.norm, nn.BatchNorm2d)
     ]
-    network.embed(log_mel)
+    net.embed(batch)
     for hook in hooks:
         hook.remove()
-    return network
 
 
 def _convolutions(

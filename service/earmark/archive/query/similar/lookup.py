@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from earmark.archive.corrections.document import extent_of
 from earmark.archive.examples import LONGEST_S, MOST_EXAMPLES, Example, Excerpt
-from earmark.archive.index.source_settings import DEFAULT, Remembered
+from earmark.archive.index.source_settings import Remembered, folder_of
 from earmark.archive.records import read_recording
 from earmark.archive.schemas import Moment
 from earmark.archive.tenant import Tenant
@@ -112,10 +111,10 @@ def _analyser(tenant: Tenant, bundle: Folder) -> "Analyser":
     """Unless a bundle is given, that of those in use whose net made the most vectors."""
     from earmark.library.bundles import analyser_for
 
-    analysers = [analyser_for(None if bundle == DEFAULT else bundle)]
+    analysers = [analyser_for(bundle)]
     for folder in () if bundle else Remembered(tenant).bundles:
         with suppress(BundleError):  # its recordings are then counted as not searched
-            analysers.append(analyser_for(Path(folder)))
+            analysers.append(analyser_for(folder_of(folder)))
     if len(analysers) == 1:
         return analysers[0]
     held = recordings.join(contents).join(arrays, arrays.c.analysis == contents.c.analysis)

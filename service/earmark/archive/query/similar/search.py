@@ -1,6 +1,5 @@
 """Search by example: first the airings of the very sound, and then stretches of its kind."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
@@ -24,7 +23,7 @@ from earmark.arrays import Floats
 from earmark.detection.vectors import VECTOR_S, unit
 from earmark.errors import InvalidOptionError
 from earmark.intervals import Interval, overlap, union
-from earmark.store.encoding import unpack_segments
+from earmark.store.encoding import segment_labels, unpack_segments
 from earmark.store.tables import contents, label_totals, recordings
 
 # A sound of the example's kind gets this share of its cosine, which keeps it under every airing.
@@ -57,8 +56,8 @@ def find_similar(
     _check(like, unlike)
     with tenant.reading() as connection:
         scope = Scope(tenant, connection, search)
-        labels = [scope.label(name) for name in search.label]
-        candidates = _candidates(connection, scope, labels)
+        labels = scope.find(search.label)
+        candidates, unheard = _candidates(connection, scope, labels), scope.unsearched()
     stretches, airings = _scanned(tenant, candidates, like, unlike)
     with tenant.reading() as connection:
         rules = _Rules(connection, tenant, scope, search, labels, like, unlike)
@@ -77,7 +76,7 @@ def find_similar(
         page = list(islice(hits, offset, limit and offset + limit + 1))
     following = write_cursor(offset + limit) if limit and len(page) > limit else None
     found = Hits(page[:limit], following, labels=scope.labels)
-    found.unsearched = len(candidates) - len(stretches)
+    found.unsearched = len(candidates) - len(stretches) + unheard
     return found
 
 
@@ -200,9 +199,11 @@ class _Rules:
 
 def _labelled(connection: sa.Connection, labels: list[str], number: int) -> list[Interval]:
     """Where the recording has any of the labels."""
-    query = sa.select(recordings.c.totals, contents.c.segments).join_from(recordings, contents)
+    query = sa.select(recordings.c.totals, *contents.c["segments", "sounds"]).join_from(
+        recordings, contents
+    )
     if not (row := connection.execute(query.where(recordings.c.number == number)).first()):
         return []
-    wanted = [label in labels for label in json.loads(row.totals)]
+    wanted = [label in labels for label in segment_labels(row.totals, row.sounds)]
     table = unpack_segments(row.segments).tolist()
     return union((start / 1000, end / 1000) for place, start, end, _ in table if wanted[place])

@@ -44,6 +44,9 @@ class CorrectedSegments(BaseModel):
 
     segments: list[CorrectedSegment] = Field(fail_fast=True)
     """All of them. A label may be new. Those of one label that overlap are made one."""
+    sounds: list[str] = Field([], max_length=1000, fail_fast=True)
+    """The named sounds that the list also covers where it has no segment of them. Others that it
+    lacks stay as the model found them, unless they have been corrected before."""
     confirmed: bool = False
     """The list is right as it is, so it counts as corrected even where it is the model's own."""
 
@@ -67,7 +70,9 @@ def correct_recording(
 ) -> Response:
     """Save all segments as a revision. The model's own list undoes all corrections."""
     etags, segments = _required(archive, id, if_match), map(dict, body.segments)
-    return _saved(archive.correct(id, segments, confirmed=body.confirmed, etags=etags))
+    return _saved(
+        archive.correct(id, segments, sounds=body.sounds, confirmed=body.confirmed, etags=etags)
+    )
 
 
 @router.post("/recordings/{id}/restore", response_model=StoredAnalysis, responses=_SAVED)

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.captions.merge import MAX_BYTES, Captions
 from earmark.captions.options import CaptionOptions, refuse_without_captions
-from earmark.detection.plan import options_for
+from earmark.detection import catalogue
+from earmark.detection.plan import labels_of, options_for
 from earmark.detection.segments import Rule
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
@@ -47,11 +48,17 @@ class Model(BaseModel):
     family: str
     labels: list[str]
     rules: dict[str, Rule]
-    """Each label's default threshold, smoothing, shortest segment and shortest gap."""
+    """Each label's default threshold, sustain, smoothing, shortest segment and shortest gap."""
+    sound_rules: dict[str, Rule] = {}
+    """The same for its named sounds, which come only if `label` names them."""
 
 
 class ModelList(BaseModel):
     models: list[Model]
+
+
+class LabelList(BaseModel):
+    labels: list[catalogue.Label]
 
 
 @router.post(
@@ -79,7 +86,7 @@ async def detect(
         await upload.receive(request, raw_allowed=True)
         export = None
         if name := upload.names_beside.get("captions"):
-            labels = [label for entry in runtime.bundle.manifest.models for label in entry.labels]
+            labels = labels_of(runtime.bundle.manifest)
             export = await in_own_thread(
                 lambda: Captions(subtitles, name, query.format, query.caption_text, labels).export
             )
@@ -101,6 +108,12 @@ async def get_progress(request_id: str, request: Request, runtime: RuntimeDep) -
         "This server process is not at work on a request of yours with that X-Request-ID. "
         "Ask after its upload has ended, and before its reply has come.",
     )
+
+
+@router.get("/labels", responses=documented(401))
+async def list_labels(runtime: RuntimeDep) -> LabelList:
+    """What `label` takes with the bundle in use: the usual labels, named sounds and silence."""
+    return LabelList(labels=catalogue.list_labels(runtime.bundle.manifest))
 
 
 @router.get("/models", responses=documented(401))

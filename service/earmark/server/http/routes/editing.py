@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from earmark.clock import STEP_SECONDS
 from earmark.detection.plan import plan_models
 from earmark.detection.segments import find_segments, in_order, tidied
+from earmark.errors import InvalidOptionError
 from earmark.exports import Format
 from earmark.exports.text import encodable
 from earmark.exports.timecode import TimecodeOptions
@@ -42,6 +43,7 @@ class LabelScores(BaseModel):
     model: str
     label: str
     threshold: float = Field(ge=0, le=1)
+    sustain: float | None = Field(None, ge=0, le=1)
     scores: list[Annotated[float, Field(ge=0, le=1)]] = Field(fail_fast=True)
     start: float = Field(0, ge=0, le=MAX_SECONDS)
     duration: float | None = Field(None, ge=0, le=MAX_SECONDS)
@@ -92,11 +94,14 @@ _LABEL_FILE = {
 async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
     """The segments that `POST /v1/detect` would give with this threshold and these rules."""
     numbers = body.model_dump(
-        include={"threshold", "min_duration", "min_gap", "pad", "max_segment"}, exclude_none=True
+        include={"threshold", "sustain", "min_duration", "min_gap", "pad", "max_segment"},
+        exclude_none=True,
     )
     rules = {name: [PerLabel(None, number)] for name, number in numbers.items()}
     options = Options.checked(model=[body.model], label=[body.label], **rules)
     (plan,) = plan_models(runtime.bundle.manifest, options)
+    if len(plan.rules) > 1:
+        raise InvalidOptionError("Scores belong to one label. Name that one.")
     ((label, rule),) = plan.rules.items()
 
     def found() -> str:

@@ -122,14 +122,22 @@ IfMatch = Annotated[str | None, Header(description="The `ETag` that came with th
 def list_recordings(query: Annotated[SearchQuery, Query()], archive: Owned) -> RecordingPage:
     """Find this key's recordings by what they hold, and by name."""
     page = archive.search(**dict(query))
-    return RecordingPage(recordings=list(page), labels=page.labels, next_cursor=page.next_cursor)
+    return RecordingPage(
+        recordings=list(page),
+        labels=page.labels,
+        sounds=page.sounds,
+        unsearched=page.unsearched,
+        next_cursor=page.next_cursor,
+    )
 
 
 @router.get("/moments")
 def list_moments(query: Annotated[MomentQuery, Query()], archive: Owned) -> MomentPage:
     """The segments of the recordings that match: longest first, or as a cue sheet."""
     found = archive.segments(**dict(query))
-    return MomentPage(moments=list(found), next_cursor=found.next_cursor)
+    return MomentPage(
+        moments=list(found), unsearched=found.unsearched, next_cursor=found.next_cursor
+    )
 
 
 @router.get(

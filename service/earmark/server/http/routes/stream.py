@@ -20,7 +20,7 @@ router = APIRouter()
 
 MOST_FRAME_BYTES = 1 << 20
 FRAME_TOO_LARGE = "A frame is over the limit of 1 MB. Send the audio in smaller frames."
-_LISTS = ("model", "label", "threshold", "min_duration", "min_gap", "pad", "max_segment")
+_LISTS = ("model", "label", "threshold", "sustain", "min_duration", "min_gap", "pad", "max_segment")
 _CLOSE_CODES = {"bad_frame": 1003, "too_long": 1009, "too_large": 1009, "busy": 1013}
 _POLICY_VIOLATION = 1008
 _REASON_BYTES = 123

@@ -27,6 +27,7 @@ import { showDetached } from "./views/revisions.js";
 import { showReports } from "./views/reports.js";
 import { showShell } from "./views/shell.js";
 import { bindExampleDrops } from "./views/similar.js";
+import { showSounds } from "./views/sounds.js";
 import { showStretch } from "./views/stretch.js";
 import { showTimeline } from "./views/timeline.js";
 
@@ -42,6 +43,7 @@ followReports();
 followExamples();
 
 showShell();
+showSounds();
 showMicrophone();
 showRecording();
 showTimeline();

@@ -41,8 +41,27 @@ def upgrade() -> None:
     )
     rows_3.convert(op.get_bind())
     starts_3.upgrade()
+    _add_named_sounds()
     for table in ("earmark_old_results", "earmark_old_analyses", "earmark_corrections"):
         op.drop_table(table)
+
+
+def _add_named_sounds() -> None:
+    totals, usual = "earmark_label_totals", ~sa.column("named", sa.Boolean)
+    op.add_column(totals, sa.Column("named", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_index(
+        f"{totals}_usual",
+        totals,
+        ["label", "recording"],
+        sqlite_where=usual,
+        postgresql_where=usual,
+    )
+    op.add_column("earmark_contents", sa.Column("sounds", sa.Text))
+    op.create_table(
+        "earmark_named_sounds",
+        sa.Column("bundle", sa.Text, primary_key=True),
+        sa.Column("label", sa.Text, primary_key=True),
+    )
 
 
 def _create_analyses() -> None:

@@ -18,8 +18,8 @@ const fetchPage = (search, cursor, signal) =>
 
 /** The labels that a search may name, and whether the archive holds anything at all. */
 async function overview(signal) {
-  const { labels, recordings } = await call("GET", "v1/recordings?limit=1", { signal });
-  return { labels, empty: !recordings.length };
+  const { labels, sounds, recordings } = await call("GET", "v1/recordings?limit=1", { signal });
+  return { labels, sounds, empty: !recordings.length };
 }
 
 /** Loads as many pages as are asked for. The rows on screen stay until the new ones have come. */
@@ -32,13 +32,13 @@ function load(delay = 0) {
     if (!state.archive.labels.length) updatePart("archive", await overview(signal));
     if (problemWith(search)) throw new Error(problemWith(search));
     const rows = [];
-    let [cursor, { labels }, unsearched] = ["", state.archive];
+    let [cursor, { labels, sounds }, unsearched] = ["", state.archive];
     for (let page = 0; page < pages && cursor !== null; page++) {
       const found = await fetchPage(search, cursor, signal);
       rows.push(...found[LISTS[search.list].route]);
-      [cursor, labels, unsearched] = [found.next_cursor, found.labels ?? labels, found.unsearched];
+      [cursor, labels, sounds, unsearched] = [found.next_cursor, found.labels ?? labels, found.sounds ?? sounds, found.unsearched];
     }
-    const whole = rows.length ? { labels, empty: false } : await overview(signal);
+    const whole = rows.length ? { labels, sounds, empty: false } : await overview(signal);
     updatePart("archive", { ...whole, found: { search, rows, more: cursor !== null, unsearched }, problem: null, loading: false });
   }, ({ message }) => updatePart("archive", { found: null, problem: message, loading: false }));
 }

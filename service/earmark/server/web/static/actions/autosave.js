@@ -3,7 +3,7 @@
 import { request } from "../api.js";
 import { edited, isStored, isUnsaved } from "../state/recording.js";
 import { state, update, updatePart, updateRecording, watch, without } from "../state/store.js";
-import { digestOf, draftOf, refreshed, resumed, versionOf } from "../state/versions.js";
+import { bodyOf, digestOf, draftOf, refreshed, resumed, versionOf } from "../state/versions.js";
 import { idsWithDrafts, readDraft, removeDraft, writeDraft } from "./drafts.js";
 import { etagOf, fetchStored, loadStored, openStored } from "./stored.js";
 import { isRunning, run, showError, sleep } from "./tasks.js";
@@ -25,8 +25,7 @@ async function saveOnce(recording, signal) {
   let { etag } = stored;
   if (digest !== stored.digest || stored.sent.length) {
     updateRecording(id, () => ({ stored: { ...stored, sent: [...new Set([...stored.sent, digest])] } }));
-    const { model, segments, confirmed } = version;
-    const json = { segments, confirmed, ...origin.kind === "item" && { model } };
+    const json = bodyOf(recording, version);
     etag = etagOf(await request("PUT", `${origin.path}/segments`, { json, headers: { "If-Match": etag }, signal }));
     onSaved(origin);
   }

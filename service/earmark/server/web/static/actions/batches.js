@@ -2,6 +2,7 @@
 
 import { call, download, listModels, NO_KEY, uniqueId, withQuery } from "../api.js";
 import { counted, leftOutOfZip } from "../state/messages.js";
+import { labelOption } from "../state/sounds.js";
 import { state, update, updatePart, watch } from "../state/store.js";
 import { navigate } from "./address.js";
 import { isSaved, sendDrafts } from "./autosave.js";
@@ -87,7 +88,7 @@ function nameFor(entries) {
 }
 
 export function submitBatch(entries) {
-  const name = nameFor(entries);
+  const [name, { sounds }] = [nameFor(entries), state.choices];
   const body = new FormData();
   for (const entry of entries) body.append("files", entry.file, entry.name);
   const question = `Stop uploading ${name}? None of its ${entries.length} files will be analysed.`;
@@ -95,8 +96,8 @@ export function submitBatch(entries) {
   const headers = { "Idempotency-Key": uniqueId() };
   transfer({ what: name, doing: "Queueing", question }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
-    await listModels(options.signal);
-    const path = withQuery("v1/batches", { name, scores: true, peaks: true });
+    const label = labelOption(await listModels(options.signal), sounds);
+    const path = withQuery("v1/batches", { name, label, scores: true, peaks: true });
     const { id } = await call("POST", path, { ...options, headers, body });
     updatePart("batchFiles", { [id]: entries.map(({ file }) => file) });
     navigate({ batch: id });

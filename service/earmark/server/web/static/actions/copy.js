@@ -35,7 +35,8 @@ function difference(own, copy) {
   const alike = own.peaks ? correlation(own.peaks, copy.peaks, own.audio.duration) : NaN;
   if (!Number.isNaN(alike)) return alike < LEAST_CORRELATION ? "it has another waveform" : null;
   const [ours, theirs] = [own, copy].map(({ results }) => byLabel(results[0].segments));
-  const apart = Object.keys(own.results[0].totals).map((l) => total(disputed([ours[l] ?? [], theirs[l] ?? []])));
+  const apart = Object.keys(own.results[0].totals).filter((label) => label in copy.results[0].totals)
+    .map((l) => total(disputed([ours[l] ?? [], theirs[l] ?? []])));
   return Math.max(...apart) > MOST_DISPUTED_SHARE * own.audio.duration ? "other things are heard in it" : null;
 }
 

@@ -4,6 +4,7 @@ import { placement, replaced } from "../state/corrections.js";
 import {
   correctionsOf, edited, isStored, labelsOf, laneOf, plainEdits, spellingOf, stepped, withModel, withoutPreview, withThreshold,
 } from "../state/recording.js";
+import { withLanesFor } from "../state/sounds.js";
 import { same } from "../state/spans.js";
 import { shownRecording, state, update, updateRecording } from "../state/store.js";
 
@@ -39,11 +40,13 @@ export const confirmAsItIs = () => edit((recording) => edited(recording, { confi
 export const revert = () => edit((recording) =>
   edited(recording, { ...plainEdits(recording), ...!isStored(recording) && { model: recording.edits.model } }));
 
-/** Adds an empty lane. */
+/** Adds a lane. It is empty, unless the archive has a named sound that is called so. */
 export function addLabel(typed) {
-  const label = spellingOf(typed, labelsOf(shownRecording()));
-  if (!label || labelsOf(shownRecording()).includes(label)) return;
-  edit((recording) => edited(recording, { labels: [...recording.edits.labels, label] }));
+  const [shown, { sounds }] = [labelsOf(shownRecording()), shownRecording()];
+  const label = spellingOf(typed, [...shown, ...sounds]);
+  if (!label || shown.includes(label)) return;
+  edit((recording) =>
+    (sounds.includes(label) ? withLanesFor(recording, [label]) : edited(recording, { labels: [...recording.edits.labels, label] })));
 }
 
 /** Puts a segment in place of `old`, if any. It swallows those that it overlaps. */

@@ -4,6 +4,7 @@ import { call, listModels, withQuery } from "../api.js";
 import { fileId } from "../state/address.js";
 import { isLabelFileOf } from "../state/labelfiles.js";
 import { isEdited, newRecording } from "../state/recording.js";
+import { labelOption } from "../state/sounds.js";
 import { shownRecording, state, update } from "../state/store.js";
 import { visit } from "./address.js";
 import { submitBatch } from "./batches.js";
@@ -24,11 +25,12 @@ function analyse({ file, name, labelFile }, track = null, replaced = null) {
     return;
   }
   const id = fileId(++count);
+  const sounds = [...state.choices.sounds, ...Object.keys(state.recordings[replaced]?.analysis.results[0].totals ?? {})];
   update({ wanted: id });
   transfer({ what: name, doing: "Analysing" }, async (options) => {
     // A small request first, so that a missing key is asked for before a long upload.
     const models = await listModels(options.signal);
-    const path = withQuery("v1/detect", { name, track, scores: true, peaks: true });
+    const path = withQuery("v1/detect", { name, track, label: labelOption(models, sounds), scores: true, peaks: true });
     const analysis = await call("POST", path, { ...options, body: file });
     receive({ ...newRecording(id, { kind: "file" }, analysis, models), copy: { file, analysis } });
     if (labelFile) openLabelFile(id, labelFile);

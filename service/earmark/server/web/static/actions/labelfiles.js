@@ -16,8 +16,8 @@ export function openLabelFile(id, file) {
     updateRecording(id, (recording) => {
       if (recording.sound !== sound) return {};
       const { model, labels } = recording.edits;
-      const own = segmentsFor(labelsOf(recording), range, segments, file.name);
-      const changes = edited(recording, editsFor(recording, { model, labels, segments: own }));
+      const own = segmentsFor([...labelsOf(recording), ...recording.sounds], range, segments, file.name);
+      const changes = edited(recording, editsFor(recording, { model, labels, sounds: recording.soundLanes, segments: own }));
       // For a single file, the label file is where they are safe.
       const safe = recording.origin.kind === "file" && !isUnsaved(recording) && { kept: changes.edits };
       return { ...changes, ...safe, selected: null };

@@ -1,8 +1,9 @@
 // The microphone, streamed to WS /v1/stream.
 
-import { listModels } from "../api.js";
+import { listModels, withQuery } from "../api.js";
 import { inPlainWords, microphoneProblem } from "../state/messages.js";
 import { NEW_MICROPHONE, withEvent, withSamples } from "../state/microphone.js";
+import { labelOption } from "../state/sounds.js";
 import { state, update, updatePart } from "../state/store.js";
 import { cancel, run } from "./tasks.js";
 
@@ -38,8 +39,8 @@ async function openMicrophone() {
   });
 }
 
-function connect(sampleRate) {
-  const url = new URL(`v1/stream?sample_rate=${sampleRate}&encoding=f32le&heartbeat=true`, location.href);
+function connect(sampleRate, label) {
+  const url = new URL(withQuery("v1/stream", { sample_rate: sampleRate, encoding: "f32le", heartbeat: true, label }), location.href);
   url.protocol = url.protocol.replace("http", "ws");
   const bytes = new TextEncoder().encode(state.key ?? "");
   const hex = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -55,13 +56,14 @@ function on(signal, release) {
 /** `stop` ends the listening and waits for the last events. `drop` lets go of everything. */
 async function stream(stop, drop, wait) {
   wait.restart();
-  const [{ labels }] = await listModels(stop);
+  const [best] = await listModels(stop);
+  const named = labelOption([best], state.choices.sounds);
   wait.rest();
   enter("asking");
   const microphone = await openMicrophone();
   on(stop, () => microphone.getTracks().forEach((track) => track.stop()));
   stop.throwIfAborted();
-  updatePart("microphone", { phase: "connecting", labels });
+  updatePart("microphone", { phase: "connecting", labels: named.length ? named : best.labels });
   wait.restart();
   const context = new AudioContext();
   on(stop, () => context.close());
@@ -70,7 +72,7 @@ async function stream(stop, drop, wait) {
   const tap = new AudioWorkletNode(context, "microphone", {
     channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0,
   });
-  const socket = connect(context.sampleRate);
+  const socket = connect(context.sampleRate, named);
   on(stop, () => {
     tap.port.onmessage = null;
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "end" }));

@@ -2,6 +2,8 @@
 
 import { showing } from "../state/address.js";
 import { isStored, isUnsaved, spareTabs } from "../state/recording.js";
+import { labelsIn } from "../state/search.js";
+import { withLanesFor } from "../state/sounds.js";
 import { same } from "../state/spans.js";
 import { state, update, updatePart, updateRecording, without } from "../state/store.js";
 import { navigate, visit } from "./address.js";
@@ -29,7 +31,8 @@ export function show(id, segment, returning) {
     update({ playhead: state.recordings[id].playhead });
   }
   update({ recordings: spareTabs(state.recordings, id).reduce(without, state.recordings), shown: { id, segment: target } });
-  updateRecording(id, () => ({ waiting: false, unseen: false, selected: target ?? selected }));
+  const named = [...state.choices.sounds, ...labelsIn(state.address.search), state.address.report.label, segment?.label];
+  updateRecording(id, (recording) => ({ ...withLanesFor(recording, named), waiting: false, unseen: false, selected: target ?? selected }));
   if (target) seek(target.start);
 }
 

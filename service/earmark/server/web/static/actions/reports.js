@@ -31,14 +31,15 @@ export function refreshReports() {
   cancel("day");
   updatePart("reports", { loading: true, problem: null });
   run("reports", async (signal) => {
-    const { recordings: [latest] } = await get("recordings", { sort: "time", reverse: true, since: "1900", limit: 1 }, signal);
+    const { recordings: [latest], sounds } = await get("recordings", { sort: "time", reverse: true, since: "1900", limit: 1 }, signal);
     if (!latest) return update({ reports: { ...noReports(), undated: true } });
     const range = rangeOf(state.address.report, latest.started_at.slice(0, 10));
     // The latest recording may run on past midnight, but a report ends where its feed does.
     const open = range.until === latest.started_at.slice(0, 10) && !state.address.report.until;
-    const { labels, rows } = await get("report", { by: "day", ...range, ...open && { until: null } }, signal);
+    const { label } = state.address.report;
+    const { labels, rows, unsearched } = await get("report", { by: "day", label, ...range, ...open && { until: null } }, signal);
     const until = open ? rows.reduce((last, { group }) => group > last ? group : last, range.until) : range.until;
-    updatePart("reports", { days: { ...range, until, labels, rows }, undated: false, loading: false });
+    updatePart("reports", { days: { ...range, until, labels, rows, sounds, label, unsearched }, undated: false, loading: false });
   }, (error) => {
     updatePart("reports", { days: null });
     fail(error);
@@ -51,7 +52,7 @@ function loadDay(days, feed, date) {
   const query = { feed, since: date, until: date };
   return run("day", async (signal) => {
     const [{ rows }, recordings, cues] = await Promise.all([
-      get("report", { by: "hour", ...query }, signal),
+      get("report", { by: "hour", label: days.label, ...query }, signal),
       everything("recordings", query, signal),
       everything("moments", { label: days.labels.slice(0, 20), ...query }, signal),
     ]);
@@ -71,14 +72,14 @@ export function playMinute(minute) {
 }
 
 export function downloadReport() {
-  const [{ by }, { since, until }, { feed, date }] = [state.address.report, state.reports.days, chosen()];
+  const [{ by }, { since, until, label }, { feed, date }] = [state.address.report, state.reports.days, chosen()];
   const range = by === "hour" ? { since: date, until: date } : { since, until };
-  run("download", (signal) => download("GET", withQuery("v1/report", { by, feed, ...range, format: "csv" }), { signal }));
+  run("download", (signal) => download("GET", withQuery("v1/report", { by, feed, label, ...range, format: "csv" }), { signal }));
 }
 
 export function followReports() {
   watch(({ key }) => [key], () => update({ reports: noReports() }));
-  watch(({ address: { view, report }, key }) => [view, report.since, report.until, key], (view) => {
+  watch(({ address: { view, report }, key }) => [view, report.since, report.until, report.label, key], (view) => {
     if (state.keyRefused) updatePart("reports", { problem: NO_KEY });
     else if (view === "reports") refreshReports();
   });

@@ -3,6 +3,7 @@
 import { call, listModels, read, recordingPath, request, RequestError, withQuery } from "../api.js";
 import { partsOf } from "../state/address.js";
 import { newRecording } from "../state/recording.js";
+import { withoutSounds, withStoredSounds } from "../state/sounds.js";
 import { state } from "../state/store.js";
 import { asStored } from "../state/versions.js";
 import { draftKeysOf, newDraftKey, upgradeDraft } from "./drafts.js";
@@ -15,13 +16,25 @@ export async function fetchStored(path, query, signal) {
   return { etag: etagOf(reply), analysis: await read(reply, { signal }) };
 }
 
+function checkSameAnalysis(one, other) {
+  if (one.timing.total_ms !== other.timing.total_ms) {
+    throw new RequestError("The recording was analysed again while it was being opened. Open it again.", 0);
+  }
+}
+
 async function archived(id, { key }, signal) {
   const path = recordingPath(key);
   const own = await fetchStored(path, { corrections: false, scores: true, peaks: true }, signal);
-  const { recording: { corrected, source }, thresholds, ...analysis } = own.analysis;
-  const rules = Object.fromEntries(Object.entries(thresholds).map(([label, threshold]) => [label, { threshold }]));
+  const { recording: { corrected, source }, thresholds, sustains, ...analysis } = own.analysis;
+  const rules = Object.fromEntries(Object.entries(thresholds)
+    .map(([label, threshold]) => [label, { threshold, sustain: sustains[label] }]));
   const origin = { kind: "archive", path, source, archived: true };
-  return { plain: newRecording(id, origin, analysis, [{ name: analysis.results[0].model, rules }]), etag: own.etag, corrected };
+  const { analysis: whole } = await fetchStored(path, { corrections: false, label: "all" }, signal);
+  checkSameAnalysis(whole, analysis);
+  // Every other label has scores, and so a threshold.
+  const sounds = Object.keys(whole.results[0].totals).filter((label) => !Object.hasOwn(whole.thresholds, label));
+  const plain = newRecording(id, origin, withoutSounds(analysis, sounds), [{ name: analysis.results[0].model, rules }]);
+  return { plain: withStoredSounds(plain, sounds, whole.results[0]), etag: own.etag, corrected };
 }
 
 async function item(id, { batch, index }, signal) {
@@ -40,9 +53,7 @@ export async function loadStored(id, signal) {
   const { plain, etag, corrected } = await (parts.kind === "item" ? item : archived)(id, parts, signal);
   if (!corrected) return asStored(plain, etag, null, newDraftKey(id));
   const now = await fetchStored(plain.origin.path, {}, signal);
-  if (now.analysis.timing.total_ms !== plain.analysis.timing.total_ms) {
-    throw new RequestError("The recording was analysed again while it was being opened. Open it again.", 0);
-  }
+  checkSameAnalysis(now.analysis, plain.analysis);
   return asStored(plain, now.etag, now.analysis.results[0], newDraftKey(id));
 }
 

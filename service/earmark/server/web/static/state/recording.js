@@ -24,7 +24,11 @@ export function newRecording(id, origin, analysis, models) {
     analysis,
     range: { start, end: start + duration },
     found: Object.fromEntries(analysis.results.map(({ model, segments }) => [model, byLabel(segments)])),
-    rules: Object.fromEntries(models.map(({ name, rules }) => [name, rules])),
+    rules: Object.fromEntries(models.map(({ name, rules, sound_rules: more }) => [name, { ...rules, ...more }])),
+    /** The named sounds that the archive has apart from the analysis. `found` has their segments. */
+    sounds: NOTHING,
+    /** Those of them that the user looks at, which is no edit. */
+    soundLanes: NOTHING,
     families: Object.fromEntries(models.map(({ name, family }) => [name, family])),
     /** The segments at other thresholds, as the server has cut them so far. */
     cuts: [],
@@ -51,7 +55,8 @@ export function byLabel(segments) {
 }
 
 export const resultOf = ({ analysis, edits }) => analysis.results.find(({ model }) => model === edits.model);
-export const labelsOf = (recording) => [...new Set([...Object.keys(resultOf(recording).totals), ...recording.edits.labels])];
+export const labelsOf = (recording) =>
+  [...new Set([...Object.keys(resultOf(recording).totals), ...recording.soundLanes, ...recording.edits.labels])];
 export const correctionsOf = ({ edits }, label) => (Object.hasOwn(edits.corrections, label) ? edits.corrections[label] : NONE);
 export const thresholdKey = ({ edits }, label) => `${edits.model}/${label}`;
 export const isStored = ({ origin }) => origin.kind !== "file";
@@ -73,6 +78,12 @@ const ownThreshold = ({ rules, edits }, label) => rules[edits.model]?.[label]?.t
 
 export const thresholdOf = (recording, label) =>
   recording.edits.thresholds[thresholdKey(recording, label)] ?? ownThreshold(recording, label);
+
+/** The rule's second threshold, or null. A threshold that the user chooses is the only one. */
+export function sustainOf(recording, label) {
+  const rule = recording.rules[recording.edits.model]?.[label];
+  return rule?.threshold === thresholdOf(recording, label) ? rule?.sustain ?? null : null;
+}
 
 /** The cut at the chosen threshold or, until that has come, the nearest one. */
 function nearestCut(recording, label) {

@@ -6,13 +6,13 @@ const USUAL_DAYS = 31;
 // Names tell whole seconds, so files that follow one another may seem to leave this much.
 const SLACK = 2000;
 
-/** What an address says of a report. An empty field leaves the choice to the page. */
-export const NO_REPORT = { by: "day", feed: "", since: "", until: "", day: "" };
+/** What an address says of a report. An empty field leaves the choice to the page. `label` is a named sound. */
+export const NO_REPORT = { by: "day", feed: "", since: "", until: "", day: "", label: "" };
 
 export function parseReport(query) {
   const date = (name) => /^\d{4}-\d\d-\d\d$/.test(query.get(name)) && Date.parse(query.get(name)) ? query.get(name) : "";
   const by = query.get("by") === "hour" ? "hour" : "day";
-  return { by, feed: query.get("feed") ?? "", since: date("since"), until: date("until"), day: date("day") };
+  return { by, feed: query.get("feed") ?? "", since: date("since"), until: date("until"), day: date("day"), label: query.get("label") ?? "" };
 }
 
 export const reportPairs = (report) => Object.entries(report).filter(([name, value]) => value !== NO_REPORT[name]);

@@ -39,6 +39,9 @@ function segmentParameters(search) {
   return { label: search.label || (min ?? max)?.label, min_length: seconds(min), max_length: seconds(max) };
 }
 
+/** The labels that a search may be about. */
+export const labelsIn = ({ label, sort, conditions }) => [label, sort.replace(/%$/, ""), ...conditions.map((condition) => condition.label)];
+
 /** Why the search cannot be made, or null. */
 export function problemWith(search) {
   const { min_length: least, max_length: most } = segmentParameters(search);

@@ -29,7 +29,9 @@ export let state = {
   cue: null,
   /** `segment` is the row of a search that plays, or null for the recording on show. */
   playback: { status: "paused", segment: null },
-  choices: { scores: true, others: false, touchEdits: false, format: "audacity", zipFormat: "csv" },
+  choices: { scores: true, others: false, touchEdits: false, format: "audacity", zipFormat: "csv", sounds: [] },
+  /** The server's named sounds with their descriptions, once the user has asked to see them. */
+  catalogue: null,
   batches: noBatches(),
   /** The files of the batches that this tab sent, to play their items from. */
   batchFiles: {},
@@ -46,7 +48,7 @@ export function noBatches() {
 
 export function noArchive() {
   // `known` has the name of each example's recording or file, and `saved` the label that was just made.
-  return { pages: 1, labels: [], empty: false, found: null, loading: false, problem: null, known: {}, saved: null };
+  return { pages: 1, labels: [], sounds: [], empty: false, found: null, loading: false, problem: null, known: {}, saved: null };
 }
 
 export function noReports() {

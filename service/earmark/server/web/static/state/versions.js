@@ -1,10 +1,11 @@
 // Versions of a stored recording: the user's, the server's, and drafts. Two are never blended.
 //
 // A version is a `model` with its `segments`. It is `own` if those are what the model found, and
-// `confirmed` if the user has said that this is right.
+// `confirmed` if the user has said that this is right. Of an archived recording's named sounds it
+// holds only those that differ from the model's, and lists them as `sounds`.
 
 import { NONE, steered } from "./corrections.js";
-import { byLabel, edited, isUnsaved, labelsOf, plainEdits, segmentsOf, withoutPreview } from "./recording.js";
+import { byLabel, edited, isUnsaved, laneOf, plainEdits, resultOf, segmentsOf, withoutPreview } from "./recording.js";
 import { sorted, subtract, united } from "./spans.js";
 
 /** Short enough to keep several with each draft. */
@@ -20,24 +21,34 @@ function hash(text) {
 const timesOf = (segments = []) => segments.map(({ label, start, end }) => `${label} ${start} ${end}`).sort().join();
 const ownSegments = ({ found }, model) => Object.values(found[model]).flat();
 
-export const digestOf = ({ model, segments, confirmed }) => hash(`${model} ${confirmed} ${timesOf(segments)}`);
+export const digestOf = ({ model, segments, confirmed, sounds = [] }) => hash(`${model} ${confirmed} ${timesOf(segments)}${sounds}`);
 const soundOf = ({ audio: { start, duration }, peaks }) => hash(`${start} ${duration} ${peaks?.values}`);
 
 /** What a save would store. A preview is no part of it. */
 export function versionOf(recording) {
   const edits = withoutPreview(recording.edits);
-  const [{ model }, segments] = [edits, segmentsOf({ ...recording, edits })];
-  const own = model === plainEdits(recording).model && timesOf(segments) === timesOf(ownSegments(recording, model));
-  return { model, segments, own, confirmed: own && edits.confirmed };
+  const [{ model }, settled] = [edits, { ...recording, edits }];
+  const sounds = recording.sounds.filter((sound) => timesOf(laneOf(settled, sound)) !== timesOf(recording.found[model][sound]));
+  const counts = ({ label }) => sounds.includes(label) || !recording.sounds.includes(label);
+  const segments = segmentsOf(settled).filter(counts);
+  const own = model === plainEdits(recording).model && timesOf(segments) === timesOf(ownSegments(recording, model).filter(counts));
+  return { model, segments, own, confirmed: own && edits.confirmed, ...sounds.length > 0 && { sounds } };
 }
 
-/** The edits under which the lanes show just these segments. */
-export function editsFor(recording, { model, segments, confirmed = false, labels = [] }) {
+/** The body of a save. It has every named sound, since the server empties one that was corrected and is now left out. */
+export function bodyOf(recording, { model, segments, confirmed, sounds = [] }) {
+  if (recording.origin.kind === "item") return { segments, confirmed, model };
+  const untouched = recording.sounds.filter((sound) => !sounds.includes(sound)).flatMap((sound) => recording.found[model][sound] ?? []);
+  return { segments: [...segments, ...untouched], confirmed, sounds };
+}
+
+/** The edits under which the lanes show just these segments. A named sound that is not mentioned is the model's. */
+export function editsFor(recording, { model, segments, confirmed = false, labels = [], sounds = [] }) {
   const lanes = byLabel(segments);
   const chosen = { ...plainEdits(recording), model, confirmed };
-  const known = labelsOf({ ...recording, edits: chosen });
-  const plain = { ...chosen, labels: [...new Set([...labels, ...Object.keys(lanes)])].filter((label) => !known.includes(label)) };
-  const corrections = labelsOf({ ...recording, edits: plain })
+  const known = Object.keys(resultOf({ ...recording, edits: chosen }).totals);
+  const plain = { ...chosen, labels: [...new Set([...labels, ...sounds, ...Object.keys(lanes)])].filter((label) => !known.includes(label)) };
+  const corrections = [...known, ...plain.labels]
     .map((label) => [label, steered(NONE, recording.found[model][label] ?? [], lanes[label] ?? [])]);
   return { ...plain, corrections: Object.fromEntries(corrections.filter(([, own]) => own !== NONE)) };
 }
@@ -75,7 +86,9 @@ export function draftOf(recording) {
 
 function differingLabels(these, those) {
   const [a, b] = [byLabel(these.segments), byLabel(those.segments)];
-  return Object.keys({ ...a, ...b }).filter((label) => timesOf(a[label]) !== timesOf(b[label]));
+  const stateOf = ({ sounds }, lanes, label) => `${Boolean(sounds?.includes(label))} ${timesOf(lanes[label])}`;
+  return [...new Set([...Object.keys({ ...a, ...b }), ...these.sounds ?? [], ...those.sounds ?? []])]
+    .filter((label) => stateOf(these, a, label) !== stateOf(those, b, label));
 }
 
 /** The recording, which has nothing unsaved, with a draft: as an edit, as a question, or set aside. */
@@ -105,7 +118,8 @@ export function refreshed(recording, fresh) {
   }
   // The history ends here, because a step back would overwrite what someone else did.
   const { range, copy, origin, selected, playhead, draftKey, drafts, stranded, output, history } = recording;
-  const next = { ...fresh, drafts, stranded, output, history, ...sameSound && { range, copy, origin, selected, playhead } };
+  const soundLanes = recording.soundLanes.filter((sound) => fresh.sounds.includes(sound));
+  const next = { ...fresh, drafts, stranded, output, history, soundLanes, ...sameSound && { range, copy, origin, selected, playhead } };
   const taken = isUnsaved(recording) ? resumed(next, draft) : next;
   return taken.stranded === stranded ? { ...taken, draftKey } : taken;
 }

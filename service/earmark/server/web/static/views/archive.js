@@ -10,6 +10,7 @@ import { state } from "../state/store.js";
 import { html, show, styleOf } from "./dom.js";
 import { nameLink, playButton } from "./rows.js";
 import { SIMILAR } from "./similar.js";
+import { soundOptions, unsearchedNotice } from "./sounds.js";
 
 const LISTS = {
   recordings: { title: "Recordings", noun: "recording", order: recordingsOrder, table: recordingsTable },
@@ -21,7 +22,7 @@ const CORRECTED = [["", "Corrected or not"], ["true", "Only corrected"], ["false
 const options = (pairs) => pairs.map(([value, text]) => html`<option value=${value}>${text}</option>`);
 const chosen = (name) => ({ target }) => changeSearch({ [name]: target.value });
 
-function conditionRow(condition, index, search, labels) {
+function conditionRow(condition, index, search, labels, sounds) {
   const { conditions } = search;
   const change = (changes, field) => changeSearch({ conditions: conditions.with(index, { ...condition, ...changes }) }, field);
   const unsigned = condition.amount.replace(/^\s*[<>≤≥]=?\s*/, "");
@@ -29,7 +30,8 @@ function conditionRow(condition, index, search, labels) {
     <div class="row condition" role="group" aria-label="Condition ${index + 1}">
       <span class="subject muted">${isOnLength(condition, search) ? "The segment is" : "The recording has"}</span>
       <select aria-label="Label" value=${condition.label} onChange=${({ target }) => change({ label: target.value })}>
-        ${options([...new Set([...labels, condition.label])].map((label) => [label, label]))}
+        ${options([...new Set([...labels, ...sounds.includes(condition.label) ? [] : [condition.label]])].map((label) => [label, label]))}
+        ${soundOptions(sounds, labels)}
       </select>
       <select aria-label="Bound" value=${meaningOf(condition).bound}
         onChange=${({ target }) => change({ bound: target.value, amount: unsigned })}>
@@ -42,22 +44,27 @@ function conditionRow(condition, index, search, labels) {
     </div>`;
 }
 
-function recordingsOrder({ sort }, labels) {
+function recordingsOrder({ sort }, labels, sounds) {
   const orders = [
     ["name", "By name"], ["date", "Newest first"], ["duration", "Longest first"],
     ...labels.flatMap((l) => [[l, `Most ${l}`], [`${l}%`, `Largest share of ${l}`]]),
   ];
-  return html`<select id="archive-sort" aria-label="Order" value=${sort} onChange=${chosen("sort")}>${options(orders)}</select>`;
-}
-
-function segmentsOrder({ label }, labels) {
   return html`
-    <select id="segment-label" aria-label="Label of the segments" value=${label} onChange=${chosen("label")}>
-      ${options([["", "Longest segments"], ...labels.map((l) => [l, `Longest ${l}`])])}
+    <select id="archive-sort" aria-label="Order" value=${sort} onChange=${chosen("sort")}>
+      ${options(orders)}
+      ${soundOptions(sounds, labels, (sound) => `Most ${sound}`)}
     </select>`;
 }
 
-function searchForm(search, labels) {
+function segmentsOrder({ label }, labels, sounds) {
+  return html`
+    <select id="segment-label" aria-label="Label of the segments" value=${label} onChange=${chosen("label")}>
+      ${options([["", "Longest segments"], ...labels.map((l) => [l, `Longest ${l}`])])}
+      ${soundOptions(sounds, labels, (sound) => `Longest ${sound}`)}
+    </select>`;
+}
+
+function searchForm(search, labels, sounds) {
   const { list, name, corrected, conditions } = search;
   const label = (list === "segments" && search.label) || labels[0];
   const add = () => changeSearch({ conditions: [...conditions, { label, bound: "min", amount: "" }] });
@@ -75,13 +82,13 @@ function searchForm(search, labels) {
         <div class="switch" role="group" aria-label="What to list">${Object.entries(LISTS).map(listButton)}</div>
         <input id="archive-name" class="grows" type="search" aria-label="Name" placeholder="Part of a name" maxlength="255"
           value=${name} onInput=${({ target }) => changeSearch({ name: target.value }, "name")} />
-        ${LISTS[list].order(search, labels)}
+        ${LISTS[list].order(search, labels, sounds)}
         <select id="archive-corrected" aria-label="Corrections" value=${corrected} onChange=${chosen("corrected")}>
           ${options(CORRECTED)}
         </select>
         <button id="add-condition" type="button" disabled=${!labels.length} onClick=${add}>Add a condition</button>
       </div>
-      ${conditions.map((condition, index) => conditionRow(condition, index, search, labels))}
+      ${conditions.map((condition, index) => conditionRow(condition, index, search, labels, sounds))}
     </form>`;
 }
 
@@ -104,7 +111,8 @@ function recordingsTable(rows, labels) {
     </table>`;
 }
 
-function segmentsTable(rows, labels) {
+function segmentsTable(rows, usual) {
+  const labels = [...new Set([...usual, ...rows.map(({ label }) => label)])];
   const row = (segment) => {
     const { label, start, duration } = segment;
     return html`
@@ -131,15 +139,16 @@ function summary({ search, rows, more }, empty) {
   return html`The archive is empty. To fill it, run <code>earmark index FOLDER</code> on the server.${state.key && html` Add <code>--key</code> and your API key, since each key has an archive of its own.`}`;
 }
 
-const card = ({ labels, empty, found, problem, loading }, search) => html`
+const card = ({ labels, sounds, empty, found, problem, loading }, search) => html`
   <h2>Archive</h2>
-  ${searchForm(search, labels)}
+  ${searchForm(search, labels, sounds)}
   ${LISTS[search.list].panel?.(search, state.archive)}
   ${problem && html`
     <div id="archive-problem" class="notice error row" role="alert">
       <span class="name grows">${problem}</span>
       <button onClick=${refreshArchive}>Try again</button>
     </div>`}
+  ${found && found.search.list !== "similar" && unsearchedNotice(found.unsearched)}
   <p id="archive-summary" class="muted small" role="status">${found ? summary(found, empty) : loading && "Searching…"}</p>
   ${found?.rows.length > 0 && html`
     <div class="scrolls" aria-busy=${loading}>

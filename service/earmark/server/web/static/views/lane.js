@@ -15,7 +15,8 @@ export class Lane {
   #total = element("span", { className: "muted time" });
   #slider = element("input", { type: "range", min: 0, max: 1, step: 0.005 });
   #value = element("output", { className: "time", ariaLive: "off" });
-  #tuning = element("label", { className: "row muted" }, element("span", { className: "optional" }, "threshold"),
+  #sustain = element("span", { className: "optional", title: "Moving the slider leaves one threshold." });
+  #tuning = element("label", { className: "row muted" }, this.#sustain, element("span", { className: "optional" }, "threshold"),
     this.#slider, this.#value);
   #curve = element("canvas");
   #segments = element("div");
@@ -44,15 +45,16 @@ export class Lane {
 
   get dragging() { return this.#draft !== null; }
 
-  draw(screen, { segments, drawn, threshold, pending, scores, rows, selected }) {
+  draw(screen, { segments, drawn, threshold, sustain, pending, scores, rows, selected }) {
     this.#total.textContent = clock(total(segments));
     this.node.ariaBusy = String(pending);
     this.#tuning.hidden = threshold === undefined;
     if (threshold !== undefined) {
       this.#slider.value = threshold;
       this.#value.value = this.#slider.ariaValueText = thresholdText(threshold);
+      this.#sustain.textContent = sustain === null ? "" : `sustain ${thresholdText(sustain)},`;
     }
-    this.#drawCurve(screen, scores, threshold);
+    this.#drawCurve(screen, scores, [threshold, sustain ?? threshold]);
     this.#drawOthers(screen, rows);
     const draft = this.#draft;
     const all = draft ? [...segments.filter((s) => s.start !== draft.old?.start), draft] : segments;
@@ -87,7 +89,7 @@ export class Lane {
     return node;
   }
 
-  #drawCurve({ start, pxPerS, width, x }, scores, threshold) {
+  #drawCurve({ start, pxPerS, width, x }, scores, levels) {
     const context = freshContext(this.#curve);
     const values = scores?.values[this.label];
     if (!Array.isArray(values)) return;
@@ -105,8 +107,10 @@ export class Lane {
     context.beginPath();
     context.globalAlpha = 0.35;
     context.setLineDash([3, 4]);
-    context.moveTo(0, y(threshold));
-    context.lineTo(width, y(threshold));
+    for (const level of new Set(levels)) {
+      context.moveTo(0, y(level));
+      context.lineTo(width, y(level));
+    }
     context.stroke();
   }
 

@@ -15,6 +15,7 @@ import { shownRecording, watch } from "../state/store.js";
 import { heardTrack, nameWithTrack, trackChoices } from "../state/tracks.js";
 import { byId, choose, html, onFiles, show } from "./dom.js";
 import { previewNotice, safety, savingNotices } from "./saving.js";
+import { soundAdder } from "./sounds.js";
 import { zoomBy } from "./timeline.js";
 
 function tabs(recordings, shown) {
@@ -119,7 +120,7 @@ function tools(recording, choices, { status }) {
     </div>`;
 }
 
-function labelForm() {
+function labelForm(recording) {
   const submit = (event) => {
     event.preventDefault();
     addLabel(event.target.elements.label.value);
@@ -131,11 +132,12 @@ function labelForm() {
       <input id="new-label" name="label" type="text" aria-label="New label" placeholder="New label"
         required pattern="(?!\\s*\\*\\s*$).*\\S.*" maxlength=${LONGEST_LABEL} />
       <button id="add-label">Add a lane</button>
+      ${soundAdder(recording)}
     </form>`;
 }
 
 export function showRecording() {
-  show("result-foot", () => [shownRecording()], (recording) => recording && html`${previewNotice(recording)}${labelForm()}`);
+  show("result-foot", () => [shownRecording()], (recording) => recording && html`${previewNotice(recording)}${labelForm(recording)}`);
   byId("copy").onchange = onFiles(([file]) => attachCopy(file));
   show("tabs", ({ recordings, shown, address }) => [recordings, shown, address.search], tabs);
   watch(({ shown }) => [shown], () => {

@@ -7,6 +7,7 @@ import { archiveId, showing } from "../state/address.js";
 import { clock } from "../state/amounts.js";
 import { MINUTE, minuteOf, shortNames, timeOfDay } from "../state/report.js";
 import { html, show, styleOf } from "./dom.js";
+import { soundOptions, unsearchedNotice } from "./sounds.js";
 
 const MOST_TICKS = 8;
 const percent = (share) => `${Math.round(100 * share)}%`;
@@ -14,7 +15,7 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 const height = (share) => share ? `max(1px, ${100 * share}%)` : "0%";
 const heading = (name, style) => html`<span class="row lane-name ${style}"><span class="swatch" />${name}</span>`;
 
-function form({ by }, { since, until, rows }, feed) {
+function form({ by, label }, { since, until, rows, sounds }, feed) {
   const feeds = [...new Set(rows.map((row) => row.feed))];
   const date = (name, value, title) => html`
     <label class="row">${title}
@@ -32,6 +33,11 @@ function form({ by }, { since, until, rows }, feed) {
           ${shortNames(feeds).map((name, index) => html`<option value=${feeds[index]}>${name}</option>`)}
         </select>`}
       <div class="row dates">${date("since", since, "From")}${date("until", until, "to")}</div>
+      ${sounds.length > 0 && html`
+        <select id="report-sound" aria-label="Named sound" value=${label} onChange=${({ target }) => changeReport({ label: target.value })}>
+          <option value="">No named sound</option>
+          ${soundOptions(sounds)}
+        </select>`}
       <button id="report-csv" disabled=${!feed} onClick=${downloadReport}>Download CSV</button>
     </div>`;
 }
@@ -113,6 +119,7 @@ function body(report, { days, day, minute }) {
   };
   return html`
     ${form(report, days, feed)}
+    ${unsearchedNotice(days.unsearched)}
     <p class="muted small">A full bar is all of the recorded time, and for “no file” all of the ${report.by}.</p>
     ${report.by === "day" ? chart(rows, days.labels, byDay) : day && chart(day.rows, days.labels, byHour)}
     <div class="row">
@@ -128,7 +135,7 @@ const card = (report, reports) => html`
     <div id="reports-problem" class="notice error row" role="alert">
       <span class="name grows">${reports.problem}</span>
       <button onClick=${refreshReports}>Try again</button>
-      ${(report.since || report.until) && html`<button onClick=${() => changeReport({ since: "", until: "" })}>Show the latest days</button>`}
+      ${(report.since || report.until || report.label) && html`<button onClick=${() => changeReport({ since: "", until: "", label: "" })}>Show the latest days</button>`}
     </div>`}
   ${reports.undated && html`
     <p id="reports-empty" class="muted">No recording has a known start. Run <code>earmark index FOLDER</code> on files whose names

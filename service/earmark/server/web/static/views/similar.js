@@ -34,7 +34,7 @@ function saveForm(stored, airings, saved) {
   const link = saved && linkTo({ search: { ...NO_SEARCH, list: "segments", label: saved.label }, recording: null, segment: null });
   return html`
     <form class="row" aria-label="Save as label" onSubmit=${submit}>
-      <input id="new-label" type="text" aria-label="Name of the label" placeholder="bell" required pattern=".*\\S.*" maxlength="64" />
+      <input id="new-label" type="text" aria-label="Name of the label" placeholder="jingle" required pattern=".*\\S.*" maxlength="64" />
       <button id="save-label" disabled=${saved?.pending || !(stored || airings.length)}>Save as label</button>
       ${airings.length > 0 && html`
         <label><input id="with-airings" type="checkbox" defaultChecked /> with the ${counted(airings.length, "airing")} below</label>`}

@@ -1,7 +1,7 @@
 // The timeline: the ruler, the waveform, a lane per label and the playhead.
 
 import { seek } from "../actions/playback.js";
-import { correctionsOf, labelsOf, laneOf, missingCuts, resultOf, selectedOf, thresholdOf } from "../state/recording.js";
+import { correctionsOf, labelsOf, laneOf, missingCuts, resultOf, selectedOf, sustainOf, thresholdOf } from "../state/recording.js";
 import { shownRecording, state, watch } from "../state/store.js";
 import { comparisonRows } from "./comparison.js";
 import { byId } from "./dom.js";
@@ -38,6 +38,7 @@ function draw() {
       segments: laneOf(recording, label),
       drawn: new Set(correctionsOf(recording, label).drawn),
       threshold: scores?.values[label] && thresholdOf(recording, label),
+      sustain: sustainOf(recording, label),
       pending: missing.some((cut) => cut.label === label),
       scores: state.choices.scores ? scores : null,
       rows: state.choices.others ? comparisonRows(recording, label) : [],
