@@ -1,13 +1,18 @@
-"""Generated horns, sirens and beeps: they have a pitch, and yet they are not music."""
+"""Generated horns, sirens, bells and beeps: they have a pitch, and yet they are not music."""
 
 import numpy as np
 from numpy.random import Generator
+from scipy.signal import fftconvolve
 
 from earmark.arrays import Floats
 from earmark.clock import SAMPLE_RATE, to_samples
 from earmark_training.scenes.acoustics import CURVE_HZ, filtered, low_pass, tone_curve
 from earmark_training.scenes.signals import between, periodic, wander
 from earmark_training.scenes.sound import Sound, gain
+
+# Hum, prime, tierce, quint, nominal and those above, against the prime.
+_BELL_PARTIALS = np.array([0.5, 1, 1.19, 1.5, 2, 2.5, 2.66, 3, 4.15, 5.4, 6.8, 8.2])
+_MAJOR = (0, 2, 4, 5, 7, 9, 11, 12)
 
 
 def horn(rng: Generator) -> Floats:
@@ -59,6 +64,40 @@ def beeps(rng: Generator) -> Floats:
     place = np.arange(length)
     gate = (place % beat < beat * rng.uniform(0.3, 0.7)) & (place // beat % (burst + 2) < burst)
     return _outdoors(tone * gate, rng)
+
+
+def bells(rng: Generator) -> Floats:
+    """A tower: one bell that tolls, a few that swing each at its own pace, or a peal of changes."""
+    length, count = to_samples(rng.uniform(4, 9)), int(rng.choice([1, 1, 2, 3, 6, 8]))
+    lowest_hz, beat_s = between(rng, 130, 700), rng.uniform(0.18, 0.33)
+    samples = np.zeros(length)
+    for order in range(count):
+        if count > 3:
+            semitones = float(_MAJOR[count - 1 - order])
+            strikes_s = np.arange(order * beat_s, 9, (count + 0.5) * beat_s)
+            strikes_s += beat_s * rng.choice([-1, 0, 0, 1], len(strikes_s))
+        else:
+            semitones = order * rng.uniform(1.5, 4)
+            strikes_s = np.arange(rng.uniform(0, 0.6), 9, between(rng, 0.6, 3))
+        strikes = np.zeros(length)
+        places = (np.abs(rng.normal(strikes_s, 0.02)) * SAMPLE_RATE).astype(int)
+        places = places[places < length]
+        strikes[places] = rng.uniform(0.5, 1, len(places))
+        samples += fftconvolve(strikes, _stroke(rng, lowest_hz * 2 ** (semitones / 12)))[:length]
+    return _outdoors(samples.astype(np.float32), rng)
+
+
+def _stroke(rng: Generator, prime_hz: float) -> Floats:
+    """Each partial is a pair that beats, and the high ones die first."""
+    times = np.arange(4 * SAMPLE_RATE, dtype=np.float32) / SAMPLE_RATE
+    partials_hz = prime_hz * _BELL_PARTIALS * rng.normal(1, 0.015, len(_BELL_PARTIALS))
+    ring_s, stroke = between(rng, 0.5, 2.5), np.zeros_like(times)
+    for pitch_hz in partials_hz[partials_hz < 7000].tolist():
+        beating = 1 + rng.uniform(0, 0.6) * np.cos(rng.uniform(1, 25) * times)
+        decay = np.exp(-times / ring_s * (pitch_hz / prime_hz) ** 0.7)
+        stroke += gain(rng.normal(0, 6)) * beating * decay * np.sin(2 * np.pi * pitch_hz * times)
+    stroke[:400] += rng.normal(0, rng.uniform(0, 2), 400) * np.linspace(1, 0, 400)
+    return Sound(stroke.astype(np.float32), (), "").faded(0.001, 1).samples
 
 
 def _blast(rng: Generator, seconds: float) -> Floats:

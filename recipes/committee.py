@@ -15,7 +15,7 @@ from recipes.teachers import Hearing, around
 REACTIONS = {"applause": (0.01, 0.4), "laughter": (0.002, 0.2)}
 TALK = {"acted-emotion", "sitcom", "lecture", "stand-up"}
 # YAMNet hears laughter in screams, barks and sobs, and these kinds hold no real laughs.
-SERIOUS = {"acted-emotion", "scream", "amateur-music"}
+SERIOUS = {"acted-emotion", "scream", "amateur-music", "song", "crying"}
 # And it misses laughter under a voice, which these kinds are full of.
 MERRY = {"sitcom", "stand-up", "children"}
 
@@ -23,9 +23,9 @@ MERRY = {"sitcom", "stand-up", "children"}
 def spans_of(kind: str, heard: Hearing) -> Iterator[Span]:
     yield from _speech(kind, heard)
     music = heard.label("music")
-    if kind == "amateur-music":
+    if kind in ("amateur-music", "song"):
         yield Span("music", 0, heard.seconds, sure=music.mean() > 0.2)
-    elif kind not in SERIOUS and music.mean() > 0.12:
+    elif kind not in ("acted-emotion", "scream", "bells", "horn", "siren") and music.mean() > 0.12:
         yield Span("music", 0, heard.seconds, sure=False)
     elif kind in TALK:
         yield from around(heard.times[music > 0.3], 1.5, "music", sure=False)
@@ -42,6 +42,8 @@ def spans_of(kind: str, heard: Hearing) -> Iterator[Span]:
 
 def _speech(kind: str, heard: Hearing) -> Iterator[Span]:
     """Silero knows when speech starts and ends, and YAMNet knows it when it is shouted."""
+    if kind == "song":
+        return
     if kind in ("children", "scream"):
         # Calls and shrieks lie somewhere between talk and noise.
         yield Span("speech", 0, heard.seconds, sure=False)

@@ -1,15 +1,17 @@
-"""Write generated laughs, and generated sounds that are mistaken for a label, as a corpus."""
+"""Write generated sounds of each label, and ones that are mistaken for a label, as a corpus."""
 
 import argparse
 from pathlib import Path
 
 import numpy as np
 
-from recipes.alarms import beeps, horn, siren
+from recipes.alarms import beeps, bells, horn, siren
 from recipes.corpus_writer import CorpusWriter
 from recipes.coughs import barks, cough, sniffs, throat_clearing
-from recipes.laughs import laugh
+from recipes.crowds import applause, audience_laugh, cheering
+from recipes.laughs import laugh, solo_laugh
 from recipes.machines import engine, motor, rain, rattle
+from recipes.singers import scream, singing
 
 # Kind, label, generator and number of clips.
 SOUNDS = (
@@ -25,6 +27,13 @@ SOUNDS = (
     ("generated-rattle", "", rattle, 60),
     ("generated-rain", "", rain, 100),
     ("generated-bark", "", barks, 200),
+    ("generated-flowing-laugh", "laughter", solo_laugh, 300),
+    ("generated-audience-laugh", "laughter", audience_laugh, 500),
+    ("generated-applause", "applause", applause, 500),
+    ("generated-cheering", "", cheering, 150),
+    ("generated-scream", "", scream, 150),
+    ("generated-singing", "music", singing, 300),
+    ("generated-bell", "", bells, 150),
 )
 
 

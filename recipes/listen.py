@@ -19,12 +19,10 @@ from scipy.special import expit
 
 from earmark.arrays import Floats
 from earmark.audio.file_source import read_samples
-from earmark.clock import STEP_SAMPLES
 from earmark_training.corpus.wav import wav_bytes
 from earmark_training.jobs.progress import counted
-from earmark_training.scenes.teacher import TEACHER_HOP_STEPS
 
-WINDOW_SAMPLES, HOP_SAMPLES = 15_600, TEACHER_HOP_STEPS * STEP_SAMPLES
+WINDOW_SAMPLES, HOP_SAMPLES = 15_600, 7680
 
 
 def class_names(model: Path) -> list[str]:
@@ -51,9 +49,10 @@ def at_full_level(samples: Floats) -> Floats:
 @dataclass(frozen=True)
 class Yamnet:
     model: Path
+    hop_samples: int = HOP_SAMPLES
 
     def __call__(self, samples: Floats) -> Floats:
-        """Log-odds, as (windows, classes). Window `i` is centred on sample `i * HOP_SAMPLES`."""
+        """Log-odds, as (windows, classes). Window `i` is centred on sample `i * hop_samples`."""
         return self._layer(samples, "fc/BiasAdd")
 
     def embedding(self, samples: Floats) -> Floats:
@@ -64,7 +63,7 @@ class Yamnet:
         net, layer = _opened(self.model, name)
         source, (scale, zero) = net.get_input_details()[0]["index"], layer["quantization"]
         padded, rows = np.pad(at_full_level(samples), WINDOW_SAMPLES // 2), []
-        for window in sliding_window_view(padded, WINDOW_SAMPLES)[::HOP_SAMPLES]:
+        for window in sliding_window_view(padded, WINDOW_SAMPLES)[:: self.hop_samples]:
             net.set_tensor(source, window)
             net.invoke()
             rows.append(net.get_tensor(layer["index"]).ravel())
@@ -91,7 +90,9 @@ def main() -> None:
     for path in counted(files, total=len(files), task="YAMNet"):
         samples = at_full_level(read_samples(path))
         (args.heard / f"{path.stem}.wav").write_bytes(wav_bytes(samples))
-        np.save(args.heard / f"{path.stem}.npy", expit(yamnet(samples)).astype(np.float16))
+        partial = args.heard / f"{path.stem}.partial.npy"
+        np.save(partial, expit(yamnet(samples)).astype(np.float16))
+        partial.replace(args.heard / f"{path.stem}.npy")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ recordings get their labels from `recipes.committee`. All these changes are mode
 import argparse
 import csv
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,10 @@ import numpy as np
 from earmark.audio.file_source import read_samples
 from earmark.clock import SAMPLE_RATE
 from earmark_training.corpus import Clip, Span, read_corpus
+from earmark_training.corpus.clips import BUILT_IN
 from recipes.committee import spans_of
+from recipes.sounds import ASSORTED, SOUNDS, sound_spans
+from recipes.sources import Source, labelled_sources, split_material
 from recipes.teachers import Hearing, around
 
 YAMNET_REACH_S = 1.0
@@ -28,29 +31,35 @@ SILENT = {"music": 0.1, "applause": 0.02, "laughter": 0.01}
 SUNG = {"a-cappella", "singing"}
 # To a user these are not music, whatever YAMNet says.
 SIGNALS = {"car-horn", "vehicle-horn", "siren", "alarm", "bicycle-bell", "typewriter", "bells"}
+SIGNALS |= {"bell", "horn", "doorbell"}
 # YAMNet hears speech in every sound that a throat makes.
 VOCAL = {"baby", "cough", "sneeze", "throat-clearing", "grunt", "burping", "snoring", "sigh"}
-# Clips of these kinds hold anything at all, so each takes the name of YAMNet's likeliest class.
-ASSORTED = {"effect", "ambience", "animal", "outdoors"}
+VOCAL |= {"scream", "crying", "burp", "breathing"}
+# Songs in which YAMNet hears these are the ones that pass for talk.
+LIKE_SPEECH = ("Speech", "Rapping", "Hip hop music")
 FEWEST_OF_A_CLASS = 4
+SOUND_SPANS = "sounds.tsv"
 
 # How often a kind is drawn, against 1: up for what is common in broadcasts or easily mistaken.
 WEIGHTS = {
-    8.0: "dog bark rain siren car-horn",
-    5.0: "children rooster amateur-music generated-horn vehicle-horn",
-    4.0: "cough throat-clearing sigh breathing sneeze",
+    7.0: "dog bark siren car-horn rap bells",
+    5.0: "children rooster amateur-music vehicle-horn horn rain cough sneeze scream bell gunshot",
+    4.0: "throat-clearing sigh breathing",
     3.0: "standup frying room-tone crowd crowd-boo crowd-gasp not-laughter babble chatter crying "
-    "outdoors sitcom generated-bark scream engine chainsaw saw busy-street traffic "
+    "outdoors sitcom generated-horn engine chainsaw saw busy-street traffic "
     "traffic-noise road highway construction-site soundtrack",
     2.0: "interview broadcast podcast talk song baby typing fire crumpling mechanical-fan "
-    "screaming pageturn hen gull seagulls crow frog solo-laugh audience-laugh electronic "
+    "generated-bark generated-bell screaming pageturn hen gull seagulls crow frog solo-laugh "
+    "audience-laugh electronic "
     "vacuum train fireworks acted-emotion generated-siren generated-motor generated-rain",
     1.5: "film-broadcast grunt burping snoring lecture generated-engine",
-    0.6: "baby-laugh dialogue generated-laugh",
+    0.6: "baby-laugh generated-flowing-laugh generated-applause generated-audience-laugh",
     0.4: "words syllable exclamation prompt",
+    0.3: "generated-laugh generated-singing generated-scream generated-cheering",
     0.1: "note",
 }
 WEIGHT_OF = {kind: weight for weight, kinds in WEIGHTS.items() for kind in kinds.split()}
+NAMED_WEIGHT = 2.5
 
 
 def timed(span: Span, path: Path) -> Span:
@@ -77,6 +86,8 @@ def checked(clip: Clip, heard: Hearing, changes: Counter[str]) -> Iterator[Span]
         scores = heard.label(span.label)
         if span.label == "music" and clip.kind in SIGNALS:
             changes["music: a signal, so absent"] += 1
+        elif span.label == "speech" and clip.kind == "song":
+            changes["speech: in a song, so absent"] += 1
         elif span.label == "music" and clip.kind == "note":
             changes["music: a lone note, so doubted"] += 1
             yield Span("music", sure=False)
@@ -100,62 +111,76 @@ def checked(clip: Clip, heard: Hearing, changes: Counter[str]) -> Iterator[Span]
     if "music" not in mentioned and clip.kind not in SIGNALS and heard.label("music").mean() > 0.3:
         changes["music: absence doubted"] += 1
         yield Span("music", sure=False)
-    if not mentioned & {"speech", "laughter"} and clip.kind not in VOCAL | SUNG:
+    if not mentioned & {"speech", "laughter"} and clip.kind not in VOCAL | SUNG | {"song"}:
         times = heard.times[heard.label("speech") > 0.85]
         changes["speech: absence doubted"] += bool(len(times))
         yield from around(times, YAMNET_REACH_S, "speech", sure=False)
 
 
-def labelled_clips(corpus: Path, folder: Path, changes: Counter[str]) -> Iterator[Clip]:
-    for clip in read_corpus(corpus):
-        if clip.dataset == "generated":
-            yield replace(clip, spans=tuple(timed(span, clip.path) for span in clip.spans))
-            continue
-        # Nearly all of this dataset's instruments play one note.
-        lone = (clip.dataset, clip.kind) == ("FSD50K", "instrument")
-        clip = replace(clip, kind="note") if lone else clip
-        heard = Hearing(folder, clip.path.stem)
-        yield replace(clip, path=heard.audio, spans=tuple(checked(clip, heard, changes)))
+def taught(source: Source, folder: Path, changes: Counter[str]) -> Clip:
+    """The clip with its spans, those of the named sounds included."""
+    clip = source.clip
+    if clip.dataset == "generated":
+        spans = [timed(span, clip.path) for span in clip.spans]
+        return replace(clip, spans=(*spans, *sound_spans(clip, None)))
+    heard = Hearing(folder, clip.path.stem)
+    found = checked(clip, heard, changes) if source.labelled else spans_of(clip.kind, heard)
+    clip = replace(clip, path=heard.audio, spans=tuple(found))
+    spans = [s for s in (*clip.spans, *sound_spans(clip, heard)) if s.start < heard.seconds - 0.05]
+    spoken = clip.kind == "song" and heard.classes(LIKE_SPEECH).mean() > 0.04
+    return replace(clip, spans=tuple(spans), kind="rap" if spoken else clip.kind)
 
 
-def unlabelled_clips(recordings: Path, folder: Path) -> Iterator[Clip]:
-    with (recordings / "clips.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            heard = Hearing(folder, Path(row["path"]).stem)
-            spans = (s for s in spans_of(row["kind"], heard) if s.start < heard.seconds - 0.05)
-            yield Clip(heard.audio, tuple(spans), row["source"], row["kind"], row["dataset"])
+def weight_of(clip: Clip) -> float:
+    named = any(clip.kind in sound.kinds for sound in SOUNDS) and clip.dataset != "generated"
+    return WEIGHT_OF.get(clip.kind, NAMED_WEIGHT if named else 1)
 
 
 def weighted_and_named(clips: list[Clip], folder: Path) -> Iterator[Clip]:
-    """The net also learns to name kinds, so finer ones teach it more."""
+    """The net also learns to name kinds, so assorted clips take YAMNet's likeliest class."""
     classes = {
         clip.path: Hearing(folder, clip.path.stem).likeliest_class()
         for clip in clips
-        if clip.kind in ASSORTED
+        if clip.kind in ASSORTED - VOCAL
     }
     counts = Counter(classes.values())
     for clip in clips:
         name = classes.get(clip.path, "")
         kind = name if counts[name] >= FEWEST_OF_A_CLASS else clip.kind
-        yield replace(clip, kind=kind, weight=WEIGHT_OF.get(clip.kind, 1))
+        yield replace(clip, kind=kind, weight=weight_of(clip))
 
 
-def write_corpus(folder: Path, clips: list[Clip]) -> None:
+def write_corpus(folder: Path, sources: list[Source]) -> None:
+    """The named sounds have a table of their own, so that the classic models do not learn them."""
     folder.mkdir(parents=True, exist_ok=True)
-    named = [(os.path.relpath(clip.path, folder), clip) for clip in clips]
-    for name, sure in (("events.tsv", True), ("unsure.tsv", False)):
-        spans: list[tuple[object, ...]] = [
-            (path, f"{span.start:.3f}", f"{min(span.end, 1e5):.3f}", span.label)
-            for path, clip in named
-            for span in clip.spans
-            if span.sure == sure
-        ]
-        write_table(folder / name, "filename onset offset event_label", spans)
-    rows: list[tuple[object, ...]] = [
-        (path, ";".join(sorted(c.labels)), c.kind, c.group, c.dataset, c.weight)
-        for path, c in named
-    ]
-    write_table(folder / "clips.csv", "path labels kind group dataset weight", rows)
+    named = [(os.path.relpath(source.clip.path, folder), source) for source in sources]
+    tables: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+    rows: list[tuple[object, ...]] = []
+    for path, source in named:
+        clip = source.clip
+        for span in clip.spans:
+            if span.label in BUILT_IN:
+                row = (path, f"{span.start:.3f}", f"{min(span.end, 1e5):.3f}", span.label)
+                tables["events.tsv" if span.sure else "unsure.tsv"].append(row)
+            else:
+                row = (path, f"{span.start:.3f}", f"{span.end:.3f}", span.label)
+                tables[SOUND_SPANS].append((*row, int(span.sure)))
+        labels = ";".join(sorted(clip.labels.intersection(BUILT_IN)))
+        credit = (source.licence, source.author, source.origin, source.seconds)
+        rows.append((path, labels, clip.kind, clip.group, clip.dataset, clip.weight, *credit))
+    for name, spans in tables.items():
+        header = "filename onset offset event_label" + " sure" * (name == SOUND_SPANS)
+        write_table(folder / name, header, spans)
+    header = "path labels kind group dataset weight licence author source seconds"
+    write_table(folder / "clips.csv", header, rows)
+
+
+def read_with_sounds(folder: Path) -> list[Clip]:
+    spans: dict[Path, list[Span]] = defaultdict(list)
+    with (folder / SOUND_SPANS).open(encoding="utf-8") as file:
+        for path, start, end, label, sure in list(csv.reader(file, delimiter="\t"))[1:]:
+            spans[folder / path].append(Span(label, float(start), float(end), sure == "1"))
+    return [replace(c, spans=(*c.spans, *spans[c.path])) for c in read_corpus(folder)]
 
 
 def write_table(path: Path, header: str, rows: list[tuple[object, ...]]) -> None:
@@ -167,14 +192,17 @@ def write_table(path: Path, header: str, rows: list[tuple[object, ...]]) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heard", type=Path, help="the folder that recipes.listen wrote")
-    parser.add_argument("output", type=Path)
-    parser.add_argument("corpora", type=Path, nargs="+")
-    parser.add_argument("--unlabelled", type=Path, required=True)
+    parser.add_argument("material", type=Path, help="the folder with corpus/ and unlabelled/")
+    parser.add_argument("corpora", type=Path, nargs="+", help="what the recipe gathered")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--open", action="store_true", help="keep only openly licensed audio")
     args = parser.parse_args()
+    sources = split_material(args.material)[0]
+    sources += [source for corpus in args.corpora for source in labelled_sources(corpus)]
+    sources = [source for source in sources if source.is_open or not args.open]
     changes: Counter[str] = Counter()
-    clips = [c for corpus in args.corpora for c in labelled_clips(corpus, args.heard, changes)]
-    clips += unlabelled_clips(args.unlabelled, args.heard)
-    write_corpus(args.output, list(weighted_and_named(clips, args.heard)))
+    clips = weighted_and_named([taught(s, args.heard, changes) for s in sources], args.heard)
+    write_corpus(args.output, [replace(s, clip=c) for s, c in zip(sources, clips, strict=True)])
     for change, count in sorted(changes.items()):
         print(f"{count:5} clips  {change}")
 

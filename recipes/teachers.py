@@ -1,6 +1,7 @@
 """What YAMNet and Silero heard in a clip, read from the files that they left."""
 
 import wave
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -40,7 +41,11 @@ class Hearing:
 
     def label(self, label: str) -> Floats:
         """YAMNet's score at each of `times`."""
-        columns = [_class_names(self._folder).index(name) for name in CLASSES[label]]
+        return self.classes(CLASSES[label])
+
+    def classes(self, names: Sequence[str]) -> Floats:
+        """The highest score among those classes."""
+        columns = [_class_names(self._folder).index(name) for name in names]
         return np.asarray(self._scores[:, columns].max(axis=1))
 
     def likeliest_class(self) -> str:
