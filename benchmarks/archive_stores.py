@@ -24,6 +24,7 @@ from earmark.settings import NO_KEY
 from earmark.sources.listing import Listing
 from earmark.sources.mounts import Disks
 from earmark.store.database import open_database
+from earmark.store.encoding import Document
 from earmark.store.keys import key_of
 from earmark.store.tables import analyses, contents, label_totals, recordings, rejects
 
@@ -123,7 +124,8 @@ def random_results(like: Analysis, count: int) -> list[Analysis]:
 
 def fill(store: Store, root: Path, results: list[Analysis], timezone: str | None = None) -> None:
     """A recording for each file, without the scores and peaks, which no search or report reads."""
-    derived, disks = [derive(analysis, None, Heard()) for analysis in results], Disks()
+    derived = [derive(Document(analysis=analysis), None, Heard()) for analysis in results]
+    disks = Disks()
     settings = SourceSettings(timezone=timezone).over("")
     files = list(enumerate(Listing([root]).files.values()))
     with store.opened() as archive:

@@ -14,101 +14,45 @@ from threadpoolctl import threadpool_limits
 
 import earmark
 from benchmarks import reported
+from benchmarks.figures import Figures, accuracy_of, figure_table, precision_of, reported_table
 from benchmarks.material import parser_with_material
 from benchmarks.records import DOCS, publish, table, with_machine
 from benchmarks.rig import run, shows, write_audio
-from benchmarks.rule_search import ranked_rules
-from benchmarks.scoring import Benchmark, Scores, own_scores, peer_scores, segments_of
-from earmark.detection.bundle import load_bundle
-from earmark.detection.segments import Rule
+from benchmarks.rule_search import searched_rule
+from benchmarks.scoring import Benchmark, own_scores, peer_scores
+from earmark.detection.bundle import SHIPPED, load_bundle
 
 PEERS = {"yamnet": "YAMNet", "silero": "Silero VAD", "firered": "FireRed AED"}
+OPEN_NET, ALL_SOUNDS = "tcn (open)", "tcn (all named sounds)"
 MINUTES, ROUNDS = 10, 5
 
-Measure = tuple[str, str, str]  # set, label, and the scorer's name for the figure
-REAL: dict[str, Measure] = {
-    "Street: false music": ("street", "music", "false_alarm"),
-    "Street: music found": ("street", "music", "recall"),
-    "Street: false applause": ("street", "applause", "false_alarm"),
-    "Street: false laughter": ("street", "laughter", "false_alarm"),
-    "Films: music F1": ("films", "music", "f1"),
-    "Films: false music": ("films", "music", "false_alarm"),
-    "Films: speech F1": ("films", "speech", "f1"),
-    "Meetings: speech F1": ("real", "speech", "f1"),
-    "Meetings and broadcasts: false music": ("real", "music", "false_alarm"),
-    "Broadcasts: laughter F1": ("real", "laughter", "f1"),
-    "Podcasts: speech F1": ("podcasts", "speech", "f1"),
-    "Podcasts: music F1": ("podcasts", "music", "f1"),
-}
-COMPOSED: dict[str, Measure] = {
-    f"Shows: {label} F1": ("shows", label, "f1")
-    for label in ("speech", "music", "applause", "laughter")
-}
-RANKED = {
-    "Street: music": ("street", "music"),
-    "Films: music": ("films", "music"),
-    "Films: speech": ("films", "speech"),
-    "Meetings: speech": ("real", "speech"),
-    "Broadcasts: laughter": ("real", "laughter"),
-    **{title.removesuffix(" F1"): measure[:2] for title, measure in COMPOSED.items()},
-}
 PICTURED = ("Street: false music", "Films: music F1", "Meetings: speech F1")
 
-Figures = dict[str, float]  # by the title of the row
 
-
-def accuracy_of(benchmark: Benchmark, scores: Scores, rules: dict[str, Rule]) -> Figures:
-    return {
-        title: benchmark.figures(scores, name, label, rules[label])[figure]
-        for title, (name, label, figure) in (REAL | COMPOSED).items()
-        if label in rules
-    }
-
-
-def precision_of(benchmark: Benchmark, scores: Scores, rules: dict[str, Rule]) -> Figures:
-    return {
-        title: benchmark.average_precision(scores, name, label)
-        for title, (name, label) in RANKED.items()
-        if label in rules
-    }
-
-
-def figure_table(systems: dict[str, Figures]) -> str:
-    titles = next(iter(systems.values()))
-    rows = [[t, *(f"{f[t]:.1f}" if t in f else "" for f in systems.values())] for t in titles]
-    return table(["Percent", *systems], rows)
-
-
-def reported_table(material: Path, bundle: Path, peer: Scores, peer_rules: dict[str, Rule]) -> str:
-    """Whether each input stays within its bounds, for Earmark's models and for YAMNet."""
-    rows = []
-    for path, clauses in reported.expectations(material).items():
-        found = {r.model: r.segments for r in earmark.detect(path, bundle=bundle).results}
-        found["YAMNet"] = [
-            segment
-            for label, scores in peer[path.stem].items()
-            for segment in segments_of(scores, label, peer_rules[label])
-        ]
-        right = (all(reported.holds(c, segments) for c in clauses) for segments in found.values())
-        rows.append([f"`{path.stem}`", *("right" if is_right else "wrong" for is_right in right)])
-    return table(["Input", *found], rows)
-
-
-def compare_accuracy(material: Path, bundle: Path, work: Path) -> dict[str, Figures]:
-    benchmark = Benchmark(material)
-    scores = own_scores(bundle, benchmark.files)
-    rules = {entry.name: entry.rules for entry in load_bundle(bundle).manifest.models}
+def compare_accuracy(material: Path, work: Path) -> dict[str, Figures]:
+    """On the part that chose no rule."""
+    choosing, reporting = Benchmark(material, "choosing"), Benchmark(material, "reporting")
+    files = [*choosing.files, *reporting.files, *reported.expectations(material)]
+    shipped = load_bundle()
+    scores = own_scores(shipped.folder, files)
+    rules = {entry.name: entry.rules for entry in shipped.manifest.models}
+    scores[OPEN_NET] = own_scores(SHIPPED["open"], files)["tcn"]
+    open_rules = {x.name: x.rules for x in load_bundle(SHIPPED["open"]).manifest.models}
+    rules = {"tcn": rules["tcn"], OPEN_NET: open_rules["tcn"]} | rules
+    own_names = list(rules)
     for peer, name in PEERS.items():
-        files = [*benchmark.files, *reported.expectations(material)]
         scores[name] = peer_scores(material, peer, files, work / peer)
         labels = scores[name][files[0].stem]
-        rules[name] = {label: ranked_rules(benchmark, scores[name], label)[0] for label in labels}
-    accuracy = {name: accuracy_of(benchmark, scores[name], rules[name]) for name in rules}
-    precision = {name: precision_of(benchmark, scores[name], rules[name]) for name in rules}
+        rules[name] = {label: searched_rule(choosing, scores[name], label) for label in labels}
+    accuracy = {name: accuracy_of(reporting, scores[name], rules[name]) for name in rules}
+    precision = {name: precision_of(reporting, scores[name], rules[name]) for name in rules}
+    whole = Benchmark(material, "whole")
+    overall = {name: accuracy_of(whole, scores[name], rules[name]) for name in rules}
     publish("accuracy.md", "accuracy", figure_table(accuracy))
+    publish("accuracy.md", "whole", figure_table(overall))
     publish("accuracy.md", "precision", figure_table(precision))
-    inputs = reported_table(material, bundle, scores["YAMNet"], rules["YAMNet"])
-    publish("accuracy.md", "reported", inputs)
+    with_all_labels = {name: rules[name] for name in [*own_names, "YAMNet"]}
+    publish("accuracy.md", "reported", reported_table(material, scores, with_all_labels))
     return accuracy
 
 
@@ -119,10 +63,19 @@ class Speed(NamedTuple):
     without_decoding: float
 
 
-def speeds(material: Path, work: Path, models: list[str]) -> dict[str, Speed]:
+def timed_detectors() -> dict[str, earmark.Detector]:
+    detectors = {}
+    for entry in load_bundle().manifest.models:
+        detectors[entry.name] = earmark.Detector(model=entry.name)
+        if entry.sounds:
+            detectors[ALL_SOUNDS] = earmark.Detector(model=entry.name, label="all")
+    return detectors
+
+
+def speeds(material: Path, work: Path) -> dict[str, Speed]:
     """By processor time, warm. One run gives both figures, so they cannot contradict each other."""
     mp3 = write_audio(work / "shows.mp3", shows(material, MINUTES), stereo_rate=44_100)
-    detectors = {model: earmark.Detector(model=model) for model in models}
+    detectors = timed_detectors()
     for detector in detectors.values():
         detector.detect(mp3, end=20)
     decoding: list[float] = []
@@ -176,7 +129,7 @@ def draw(accuracy: dict[str, Figures], speed: dict[str, float], path: Path) -> N
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     for axes, title in zip(figure.subplots(1, 3, sharex=True), PICTURED, strict=True):
         for system, figures in accuracy.items():
-            if title in figures:
+            if title in figures and system in speed:
                 point, own = (speed[system], figures[title]), system not in PEERS.values()
                 axes.plot(*point, "o" if own else "s", color="#2f5fd0" if own else "#777")
                 offset = (-5, -13) if speed[system] == min(speed.values()) else (5, 3)
@@ -197,12 +150,11 @@ def main() -> None:
     parser.add_argument("--peer-scores", type=Path, help="keep the peers' scores here for reruns")
     parser.add_argument("--no-speed", action="store_true", help="measure accuracy alone")
     args = parser.parse_args()
-    bundle = load_bundle()
     with tempfile.TemporaryDirectory() as work:
-        accuracy = compare_accuracy(args.material, bundle.folder, args.peer_scores or Path(work))
+        accuracy = compare_accuracy(args.material, args.peer_scores or Path(work))
         if not args.no_speed:
             with threadpool_limits(1):  # as for the peers
-                speed = speeds(args.material, Path(work), [m.name for m in bundle.manifest.models])
+                speed = speeds(args.material, Path(work))
             publish("benchmarks.md", "speed", speed_table(speed))
             models_alone = {name: own.without_decoding for name, own in speed.items()}
             draw(accuracy, models_alone, DOCS / "images" / "accuracy-speed.png")

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.material import parser_with_material
+from benchmarks.material import PARTS, parser_with_material
 from benchmarks.records import publish, table
 from benchmarks.rig import EARMARK, run
-from benchmarks.rule_search import ranked_rules
+from benchmarks.rule_search import searched_rule
 from benchmarks.scoring import Benchmark, own_scores
 from earmark.detection.bundle import load_bundle
 
@@ -21,7 +21,8 @@ def main() -> None:
     parser = parser_with_material(__doc__)
     parser.add_argument("build", type=Path, help="the folder that recipes/shipped_bundle.sh filled")
     args = parser.parse_args()
-    benchmark, shipped, rows = Benchmark(args.material), load_bundle().manifest, []
+    choosing, reporting = (Benchmark(args.material, part) for part in PARTS[:2])
+    shipped, rows = load_bundle().manifest, []
     hours = next(m.training["scene_hours"] for m in shipped.models if m.name == "hybrid")
     options = ("--model", "hybrid", "--hours", hours, "--work-dir", args.build / "work")
     with tempfile.TemporaryDirectory() as work:
@@ -29,9 +30,9 @@ def main() -> None:
             bundle = Path(work, lam)
             corpus = args.build / "corpus"
             run(*EARMARK, "train", corpus, "--output", bundle, "--lambda", lam, *options)
-            scores = own_scores(bundle, benchmark.files)["hybrid"]
+            scores = own_scores(bundle, choosing.files + reporting.files)["hybrid"]
             figures = (
-                benchmark.figures(scores, "shows", label, ranked_rules(benchmark, scores, label)[0])
+                reporting.figures(scores, "shows", label, searched_rule(choosing, scores, label))
                 for label in shipped.labels
             )
             rows.append([name, *(f"{own['f1']:.1f}" for own in figures)])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from earmark.clock import steps_within
 from earmark.results import Segment
 
 _CLAUSE = re.compile(r"(\w+)(<=|>=| starts )([\d.]+)(?:\+-([\d.]+))?")
@@ -20,6 +21,16 @@ def eventless_files(material: Path) -> list[Path]:
     """Those that hold no label at all, such as rain."""
     bounds = expectations(material).items()
     return [path for path, clauses in bounds if all("<=" in clause for clause in clauses)]
+
+
+def speech_starts(material: Path) -> list[tuple[str, slice]]:
+    """Each input in which speech must start, with the steps of the two seconds around that."""
+    return [
+        (path.stem, steps_within(float(match[3]) - 1, float(match[3]) + 1))
+        for path, clauses in expectations(material).items()
+        for match in map(_CLAUSE.fullmatch, clauses)
+        if match and match[1] == "speech" and match[4]
+    ]
 
 
 def holds(clause: str, segments: Sequence[Segment]) -> bool:

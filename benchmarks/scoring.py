@@ -1,16 +1,17 @@
 """Any system's scores on the benchmark, step by step, and the figures that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
 import earmark
-from benchmarks.material import SETS, load_scorer, recordings, truth_table
+from benchmarks.material import SETS, Part, in_part, load_scorer, recordings, truth_table
 from benchmarks.rig import run
 from earmark.arrays import Floats
-from earmark.clock import STEP_FRAMES, STEP_SECONDS
+from earmark.clock import SAMPLE_RATE, STEP_FRAMES, STEP_SECONDS
 from earmark.detection.segments import Rule, find_segments
 from earmark.results import Segment
 from earmark_training.models.rules import Track
@@ -19,13 +20,20 @@ from earmark_training.scenes.mixer import UNSURE
 Scores = dict[str, dict[str, Floats]]  # by recording and label, with one value per step
 
 
-def own_scores(bundle: Path, files: Iterable[Path]) -> dict[str, Scores]:
-    """By model."""
-    found: dict[str, Scores] = {}
-    for path in files:
-        for result in earmark.detect(path, bundle=bundle, scores=True).results:
+def own_scores(
+    bundle: Path, recordings: Iterable[Path] | Mapping[str, Floats]
+) -> dict[str, Scores]:
+    """By model. The recordings are files, or samples by name."""
+    detector, found = earmark.Detector(bundle), dict[str, Scores]()
+    analyses = (
+        ((x, detector.detect(own, SAMPLE_RATE, scores=True)) for x, own in recordings.items())
+        if isinstance(recordings, Mapping)
+        else ((path.stem, detector.detect(path, scores=True)) for path in recordings)
+    )
+    for name, analysis in analyses:
+        for result in analysis.results:
             assert result.scores
-            found.setdefault(result.model, {})[path.stem] = {
+            found.setdefault(result.model, {})[name] = {
                 label: np.array(values, np.float32)
                 for label, values in result.scores.values.items()
             }
@@ -38,15 +46,20 @@ def peer_scores(material: Path, peer: str, files: list[Path], folder: Path) -> S
         run(material / "peers" / "run_peer.py", peer, folder, *missing)
     found: Scores = {}
     for path in files:
-        rows = np.atleast_1d(np.genfromtxt(folder / f"{path.stem}.csv", delimiter=",", names=True))
+        rows = _read_table(folder / f"{path.stem}.csv")
         # The last frame reaches as far past its centre as the first one does before its own.
         steps = int((rows["time"][-1] + rows["time"][0]) / STEP_SECONDS) + 1
         times = (np.arange(steps * STEP_FRAMES) + 0.5) * (STEP_SECONDS / STEP_FRAMES)
         found[path.stem] = {
             label: np.interp(times, rows["time"], rows[label]).reshape(steps, -1).mean(1, "f4")
-            for label in (rows.dtype.names or ())[1:]
+            for label in list(rows)[1:]
         }
     return found
+
+
+def _read_table(path: Path) -> dict[str, NDArray[np.float64]]:
+    header, *lines = path.read_text(encoding="utf-8").splitlines()
+    return dict(zip(header.split(","), np.loadtxt(lines, delimiter=",", ndmin=2).T, strict=True))
 
 
 def segments_of(scores: Floats, label: str, rule: Rule) -> list[Segment]:
@@ -54,10 +67,13 @@ def segments_of(scores: Floats, label: str, rule: Rule) -> list[Segment]:
 
 
 class Benchmark:
-    def __init__(self, material: Path) -> None:
-        self.files = [path for name in SETS for path in recordings(material, name)]
-        self._scorer = load_scorer(material)
-        self._truths = {name: self._scorer.read_truth(truth_table(material, name)) for name in SETS}
+    def __init__(self, material: Path, part: Part) -> None:
+        self.files: list[Path] = []
+        self._scorer, self._truths = load_scorer(material), {}
+        for name in SETS:
+            truth = self._scorer.read_truth(truth_table(material, name))
+            own = self._truths[name] = {stem: truth[stem] for stem in in_part(truth, part)}
+            self.files += [path for path in recordings(material, name) if path.stem in own]
 
     def tracks(self, scores: Scores, name: str, label: str) -> list[Track]:
         """One set's recordings, with the truth of the frame in which each step's centre lies."""

@@ -87,9 +87,9 @@ class Bench:
         margins = run_on_scenes(model, self._test)[..., 0]
         classifying_s, truth = time.process_time() - started, self._test.truth[..., column]
         scores = uniform_filter1d(expit(slope * margins + offset), 11, axis=1)
-        # Even odds are best for accuracy, and the trainer's threshold is best for F1.
+        # Even odds are best for accuracy, and the middle of the trainer's rule is best for F1.
         accuracy = 100 * float(np.mean(((scores >= 0.5) == truth)[truth != UNSURE]))
-        found = scores >= rule.threshold
+        found = scores >= (rule.floor + rule.threshold) / 2
         used = np.array(detector.facts()["vectors"])
         return Trial(
             accuracy,
