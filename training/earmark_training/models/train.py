@@ -1,9 +1,10 @@
 """`earmark train`: clips, to scenes, to models, to a bundle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from earmark_training.models.classic.hybrid import fit_hybrid
 from earmark_training.models.classic.model import Fit, train_classic
 from earmark_training.models.classic.svm import fit_svm
 from earmark_training.models.classic.vectors import (
+    Projection,
     fit_projection,
     stretched_along_labels,
     summary_of,
@@ -23,6 +25,7 @@ from earmark_training.models.classic.vectors import (
 from earmark_training.models.saving import TrainedModel, check_output, save_bundle
 from earmark_training.models.settings import GmmSettings, HybridSettings, Settings, SvmSettings
 from earmark_training.scenes.dataset import Dataset, prepare
+from earmark_training.scenes.maker import Scenes
 from earmark_training.scenes.teacher import Teacher
 
 _UPDATES_PER_HOUR = 200
@@ -48,14 +51,23 @@ def train(
     return models
 
 
+class _Classic(NamedTuple):
+    family: str
+    fit: Fit
+    settings: GmmSettings | SvmSettings | HybridSettings
+    stretch: Callable[[Projection, Scenes], Projection] = lambda projection, _: projection
+
+
 def _classic_models(
     dataset: Dataset, labels: tuple[str, ...], settings: Settings
 ) -> Iterator[TrainedModel]:
     gmm, svm, hybrid, seed = settings.gmm, settings.svm, settings.hybrid, settings.seed
-    families: dict[str, tuple[str, Fit, GmmSettings | SvmSettings | HybridSettings]] = {
-        "gmm": ("generative", partial(fit_gmm, settings=gmm, seed=seed), gmm),
-        "svm": ("discriminative", partial(fit_svm, settings=svm, seed=seed), svm),
-        "hybrid": ("hybrid", partial(fit_hybrid, settings=hybrid), hybrid),
+    families = {
+        "gmm": _Classic(
+            "generative", partial(fit_gmm, settings=gmm, seed=seed), gmm, stretched_along_labels
+        ),
+        "svm": _Classic("discriminative", partial(fit_svm, settings=svm, seed=seed), svm),
+        "hybrid": _Classic("hybrid", partial(fit_hybrid, settings=hybrid), hybrid),
     }
     wanted = {name: family for name, family in families.items() if name in settings.models}
     if not wanted:
@@ -63,14 +75,13 @@ def _classic_models(
     hours = settings.hours or float(np.clip(2 * dataset.corpus_hours, 1, 20))
     # These models cannot tell two events apart when they sound at once.
     scenes, held_out = dataset.scenes(summary_of, hours=hours, overlaps=False)
-    for name, (family, fit, own) in wanted.items():
-        projection = fit_projection(scenes, dimensions=own.dimensions)
+    for name, (family, fit, own, stretch) in wanted.items():
         yield train_classic(
             fit,
             name=name,
             family=family,
             labels=labels,
-            projection=stretched_along_labels(projection, scenes) if name == "gmm" else projection,
+            projection=stretch(fit_projection(scenes, dimensions=own.dimensions), scenes),
             scenes=scenes,
             held_out=held_out,
             skl2onnx=settings.skl2onnx,
