@@ -11,7 +11,6 @@ from earmark.audio.file_source import FileSource
 from earmark.audio.repairs import Repairs
 from earmark.audio.track import Track
 from earmark.errors import InvalidOptionError, NotAudioError, TooLongError, UndecodableError
-from earmark.options import Options
 from support.cuts import noise, written
 from support.media import (
     RATE,
@@ -318,14 +317,6 @@ def test_a_late_range_stays_right_where_timestamps_are_not_the_clock(format, cod
 def test_a_late_range_of_a_chain_stays_right():
     content = 3 * b"".join(links())
     np.testing.assert_array_equal(decode(content, start=17)[0], decode(content)[0][17 * RATE :])
-
-
-def test_a_skip_can_round_as_a_full_decode_does():
-    content = encode(
-        np.tile(sweep(20, 44_100), (2, 1)), format="mp3", codec="libmp3lame", rate=44_100
-    )
-    part = FileSource(io.BytesIO(content), Options(start=17), to_the_bit=True).blocks()
-    np.testing.assert_array_equal(np.concatenate(list(part)), decode(content)[0][17 * RATE :])
 
 
 @pytest.mark.parametrize(

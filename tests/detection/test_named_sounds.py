@@ -1,6 +1,5 @@
 """Named sounds are further labels of the net, which come only if they are asked for."""
 
-import io
 import json
 import pickle
 import shutil
@@ -15,13 +14,10 @@ from earmark.detection import bundle as bundles
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
 from earmark.detection.graph import Graph
-from earmark.detection.part_scores import join_parts, score_part
-from earmark.detection.parts import Part
 from earmark.detection.pipeline import push_together
 from earmark.errors import BundleError, InvalidOptionError
 from earmark.features.stream import features_of
 from earmark.options import Options
-from earmark.progress import unheeded
 from support.media import EXAMPLE, LABELS, RATE, wav
 from support.sounds import TWINS, UNHEARD, times
 
@@ -121,16 +117,6 @@ def test_a_stream_opens_a_sound_as_soon_as_a_usual_label(sounds_bundle, detect):
     for event in earmark.stream(chunks(), label=["dog", "applause"], bundle=sounds_bundle):
         opened.setdefault(event.label, heard[-1] / RATE - event.start)
     assert opened["dog"] == pytest.approx(opened["applause"], abs=0.3)
-
-
-def test_a_file_in_parts_has_the_sounds_of_the_whole(sounds_bundle):
-    analyser, content = Analyser(load_bundle(sounds_bundle)), wav(SHOW)
-    options = Options(label=["dog", "siren"])
-    common = {"name": "x", "options": options, "max_duration_s": 1e9, "on_progress": unheeded}
-    parts = [Part(0, 340), Part(340, None)]
-    scored = [score_part(analyser, io.BytesIO(content), part, **common) for part in parts]
-    whole = analyser.analyse_file(io.BytesIO(content), name="x", options=options)
-    assert join_parts(analyser, scored, options, total_s=1).segments == whole.segments != []
 
 
 def test_a_pickled_detector_keeps_its_sounds(sounds_bundle, detect):

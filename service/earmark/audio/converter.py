@@ -65,17 +65,10 @@ class Converter:
             self._report("invalid_samples")
         return self._resampler.convert(self._to_mono(samples))
 
-    def skip(self, samples: int, *, to_the_bit: bool, on_progress: Callable[[], None]) -> int:
-        """Begin as if after this many samples. Returns how many converted ones have passed.
-
-        The phase repeats every second. The resampler's rounding depends on how much it has had.
-        """
+    def skip(self, samples: int) -> int:
+        """Begin as if after this many samples. Returns how many converted ones have passed."""
         seconds, rest = divmod(samples, self.rate)
-        passed = 0 if to_the_bit else seconds * SAMPLE_RATE
-        second = np.zeros(self.rate, np.float32)
-        for _ in range(seconds if to_the_bit else 0):
-            passed += len(self._resampler.convert(second))
-            on_progress()
+        passed = seconds * SAMPLE_RATE  # the resampler's phase repeats every second
         if rest:
             passed += len(self.convert(np.zeros((self.channels, rest), np.float32)))
         return passed

@@ -32,17 +32,13 @@ _SILENCE_BLOCK = to_samples(FILE_BLOCK_S)
 
 
 class FileSource(Source):
-    """Decodes a file or a pipe. Where it can, it skips what lies before the range.
-
-    With `to_the_bit`, the samples after a skip are rounded as in a full decode, at some cost.
-    """
+    """Decodes a file or a pipe. Where it can, it skips what lies before the range."""
 
     def __init__(
         self,
         file: BinaryIO,
         options: Options | None = None,
         *,
-        to_the_bit: bool = False,
         max_duration_s: float = math.inf,
         on_progress: Callable[[], None] = lambda: None,
     ) -> None:
@@ -50,7 +46,6 @@ class FileSource(Source):
             options or Options(), max_duration_s=max_duration_s, on_progress=on_progress
         )
         self._file = file
-        self._to_the_bit = to_the_bit
         self._unheard: list[Notice] = []
 
     def notices(self) -> list[Notice]:
@@ -134,13 +129,7 @@ class FileSource(Source):
                 if frames:
                     yield from frames.blocks(last=True)
                 converter = self._converter_for(item, is_main=is_main)
-                yield from pass_over(
-                    converter.skip(
-                        round(skipped_s * converter.rate),
-                        to_the_bit=self._to_the_bit,
-                        on_progress=self._on_progress,
-                    )
-                )
+                yield from pass_over(converter.skip(round(skipped_s * converter.rate)))
                 frames, skipped_s = FrameConverter(converter, block_s=block_s), 0.0
                 frames.accept(item)
             if frames.has_block:

@@ -19,11 +19,6 @@ class PeakCollector:
         self._peaks.append(levels[:whole].reshape(-1, FRAME_SAMPLES).max(axis=1))
         self._rest = levels[whole:].copy()
 
-    def extend(self, later: "PeakCollector") -> None:
-        """Go on with the next part of the recording. This part must end on a whole frame."""
-        self._peaks += later._peaks
-        self._rest = later._rest
-
     def finish(self, start_s: float) -> TimedArray:
         """In hundredths of the loudest."""
         peaks = np.concatenate([*self._peaks, [self._rest.max(initial=0)]])

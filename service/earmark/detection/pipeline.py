@@ -151,10 +151,6 @@ class Pipeline:
     def duration_s(self) -> float:
         return self.samples / SAMPLE_RATE
 
-    @property
-    def stopwatches(self) -> list[Stopwatch]:
-        return [self.stopwatch, *(run.stopwatch for run in self.runs)]
-
     def push(self, samples: Floats, *, last: bool = False) -> list[list[Opened | Segment]]:
         """Each model's new events."""
         return push_together([(self, samples, last)])[0]

@@ -30,9 +30,5 @@ class Stopwatch:
                 return
             yield block, False
 
-    def add(self, other: "Stopwatch") -> None:
-        for stage, seconds in other.seconds.items():
-            self.seconds[stage] += seconds
-
     def ms(self, stage: str) -> float:
         return round(1000 * self.seconds[stage], 3)

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from earmark.detection.analyser import Analyser
 from earmark.errors import DecoderFailedError, EarmarkError, ProcessError
@@ -22,40 +22,6 @@ from earmark.sources.files import open_file
 from earmark.sources.ranged_file import RangedFile
 
 _ALIVE_EVERY_S = 0.25
-
-
-class _OwnPosition(io.RawIOBase):
-    """Processes that are handed one open file share its position, and several may be reading."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._position = os.lseek(descriptor, 0, os.SEEK_CUR)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return self._descriptor
-
-    def readinto(self, buffer: Any) -> int:
-        count = os.preadv(self._descriptor, [buffer], self._position)
-        self._position += count
-        return count
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, os.fstat(self._descriptor).st_size)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        self._position = position
-        return position
-
-    def close(self) -> None:
-        if not self.closed:
-            super().close()
-            os.close(self._descriptor)
 
 
 class _ReadByParent(RangedFile):
@@ -124,8 +90,6 @@ def _received(mode: Literal["rb", "r+b"], handover: socket.socket | None) -> Bin
     assert handover
     if not (descriptors := socket.recv_fds(handover, 1, 1)[1]):
         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-    if mode == "rb":
-        return io.BufferedReader(_OwnPosition(descriptors[0]))
     return open(descriptors[0], mode)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
 from earmark.detection.bundle import Bundle
@@ -27,8 +27,6 @@ class ProcessPool:
         self._start = partial(
             AnalysisProcess, bundle, niceness=niceness, stall_timeout_s=stall_timeout_s
         )
-        self._size = size
-        self.busy = 0  # children at work, spares included
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
         self._idle: list[AnalysisProcess] = []
@@ -46,29 +44,15 @@ class ProcessPool:
     @contextmanager
     def lease(self) -> Iterator[AnalysisProcess]:
         """Wait for a free slot."""
-        with self._slots, self._child() as process:
-            yield process
-
-    @contextmanager
-    def spares(self, count: int) -> Iterator[list[AnalysisProcess]]:
-        """Children that help with a lease. They hold no slots, so nobody ever waits for them."""
-        with ExitStack() as held:
-            yield [held.enter_context(self._child()) for _ in range(count)]
-
-    @contextmanager
-    def _child(self) -> Iterator[AnalysisProcess]:
-        with self._lock:
-            self._idle = [process for process in self._idle if process.alive]
-            process = self._idle.pop() if self._idle else self._start()
-            self.busy += 1
-        try:
-            yield process
-        finally:
+        with self._slots:
             with self._lock:
-                self.busy -= 1
-                self._idle.append(process)
-                if len(self._idle) > self._size:
-                    self._idle.pop().kill()
+                self._idle = [process for process in self._idle if process.alive]
+                process = self._idle.pop() if self._idle else self._start()
+            try:
+                yield process
+            finally:
+                with self._lock:
+                    self._idle.append(process)
 
     def close(self) -> None:
         with self._lock:

@@ -27,7 +27,6 @@ from earmark.options import Options
 from earmark.processes.messages import Job
 from earmark.processes.pool import ProcessPool, usable_cores
 from earmark.processes.runner import run_all
-from earmark.processes.split import analyse_on_idle_cores
 from earmark.results import Analysis
 from earmark.sources.files import display_name
 from earmark.sources.listing import File, Listing
@@ -159,11 +158,8 @@ def detect(
 
     def analyse(item: File, abandoned: Callable[[], bool]) -> Analysis:
         job = Job(display_name(item.name), options, max_duration or math.inf)
-        most = jobs // len(inputs)
-        with local_path(item.location) as path:
-            found = analyse_on_idle_cores(
-                pool, job, path, abandoned=abandoned, cores=jobs, most=most
-            )
+        with local_path(item.location) as path, pool.lease() as process:
+            found = process.run(job, path, abandoned=abandoned)
         return clock.applied_to(found)
 
     with closing(pool), closing(run_all(inputs, analyse, jobs=jobs)) as outcomes:

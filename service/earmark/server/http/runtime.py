@@ -16,7 +16,6 @@ from earmark.detection.usage import usage_of
 from earmark.processes.messages import Job, Task
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
-from earmark.processes.split import analyse_on_idle_cores
 from earmark.progress import Report
 from earmark.results import Analysis
 from earmark.server.http.limits.admission import Admission
@@ -84,10 +83,7 @@ class Runtime:
         return self._analyser or await self.rounds.between(load)
 
     async def analyse(self, request: Request, file: BinaryIO, job: Job) -> Analysis:
-        work = partial(
-            analyse_on_idle_cores, self._pool, job, file, cores=self.settings.concurrency
-        )
-        analysis = await self._while_wanted(request, work, [file])
+        analysis = await self.run(request, job, file)
         self.metrics.count_usage(usage_of(analysis))
         return analysis
 
