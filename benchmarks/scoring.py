@@ -21,23 +21,28 @@ Scores = dict[str, dict[str, Floats]]  # by recording and label, with one value 
 
 
 def own_scores(
-    bundle: Path, recordings: Iterable[Path] | Mapping[str, Floats]
+    bundle: Path | str, recordings: Iterable[Path] | Mapping[str, Floats]
 ) -> dict[str, Scores]:
     """By model. The recordings are files, or samples by name."""
     detector, found = earmark.Detector(bundle), dict[str, Scores]()
-    analyses = (
-        ((x, detector.detect(own, SAMPLE_RATE, scores=True)) for x, own in recordings.items())
-        if isinstance(recordings, Mapping)
-        else ((path.stem, detector.detect(path, scores=True)) for path in recordings)
-    )
-    for name, analysis in analyses:
-        for result in analysis.results:
-            assert result.scores
-            found.setdefault(result.model, {})[name] = {
-                label: np.array(values, np.float32)
-                for label, values in result.scores.values.items()
-            }
+    if not isinstance(recordings, Mapping):
+        heard = ((path.stem, scores_in(path, detector)) for path in recordings)
+    else:
+        heard = ((name, scores_in(own, detector)) for name, own in recordings.items())
+    for name, by_model in heard:
+        for model, scores in by_model.items():
+            found.setdefault(model, {})[name] = scores
     return found
+
+
+def scores_in(audio: Path | Floats, detector: earmark.Detector) -> dict[str, dict[str, Floats]]:
+    """By model and label."""
+    rate = None if isinstance(audio, Path) else SAMPLE_RATE
+    return {
+        result.model: {x: np.array(own, np.float32) for x, own in result.scores.values.items()}
+        for result in detector.detect(audio, rate, scores=True).results
+        if result.scores
+    }
 
 
 def peer_scores(material: Path, peer: str, files: list[Path], folder: Path) -> Scores:

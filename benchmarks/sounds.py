@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score
 import earmark
 from benchmarks.material import parser_with_material
 from benchmarks.records import publish, table
-from benchmarks.scoring import segments_of
+from benchmarks.scoring import scores_in, segments_of
 from earmark.arrays import Floats
 from earmark.audio.file_source import read_samples
 from earmark.detection.bundle import NamedSounds, load_bundle
@@ -86,13 +86,8 @@ def named_sounds(bundle: Path | str) -> NamedSounds:
 def sound_scores(bundle: Path | str, files: Iterable[Path]) -> ClipScores:
     names = named_sounds(bundle).labels
     detector = earmark.Detector(bundle, model="tcn", label=names)
-    found: ClipScores = {name: [] for name in names}
-    for path in files:
-        [result] = detector.detect(path, scores=True).results
-        assert result.scores
-        for name in names:
-            found[name].append(np.array(result.scores.values[name], np.float32))
-    return found
+    heard = [scores_in(path, detector)["tcn"] for path in files]
+    return {name: [scores[name] for scores in heard] for name in names}
 
 
 def sounds_table(test: SoundTest) -> str:

@@ -24,13 +24,7 @@ from earmark.detection.segments import Rule
 from earmark_training.models.saving import TrainedModel, check_output, content_name, save_bundle
 from earmark_training.scenes.mixer import PRESENT
 
-# Users rely on these names, so they ship even when they are weak.
-FIXED = {"dog", "siren", "horn", "engine", "gunshot", "cough", "sneeze", "scream", "crying"}
-FIXED |= {"singing", "cheering", "bell"}
 LEAST_OF_YAMNET, FEWEST_TEST_CLIPS = 0.8, 3
-# The others go on for seconds, and are smoothed for longer.
-BRIEF = {"dog", "cat", "cough", "sneeze", "scream", "burp", "horn", "gunshot", "fireworks"}
-BRIEF |= {"knock", "door", "glass", "coin", "zipper", "dishes", "doorbell"}
 THRESHOLDS = np.arange(0.2, 0.91, 0.05).round(2).tolist()
 # The clips are few, and louder than a sound in a programme. So each tenth by which a threshold
 # leaves even odds must earn this much F1.
@@ -40,7 +34,7 @@ MOST_IN_TALK = 0.003
 
 
 def rule_at(name: str, threshold: float) -> Rule:
-    smoothing, least, gap = (0.288, 0.15, 0.5) if name in BRIEF else (0.864, 0.4, 1.5)
+    smoothing, least, gap = (0.288, 0.15, 0.5) if BY_NAME[name].brief else (0.864, 0.4, 1.5)
     return Rule(
         threshold=threshold,
         sustain=round(threshold / 2, 2),
@@ -56,8 +50,8 @@ def chosen_rule(test: SoundTest, scores: ClipScores, talk: ClipScores, name: str
     found, false = np.array([test.found(scores, name, rule) for rule in rules]).T
     f1 = uniform_filter1d(2 * found / (found + false + np.sum(test.truth(name) == PRESENT)), 5)
     merits = f1 - 10 * COST_PER_TENTH * np.abs(np.array(THRESHOLDS) - 0.5)
-    # The podcasts have songs under them.
-    quiet = [name == "singing" or _share(talk[name], name, rule) <= MOST_IN_TALK for rule in rules]
+    expected = BY_NAME[name].with_music
+    quiet = [expected or _share(talk[name], name, rule) <= MOST_IN_TALK for rule in rules]
     return rules[int(np.where(quiet, merits, -1).argmax())] if any(quiet) else rules[-1]
 
 
@@ -95,7 +89,7 @@ def tuned(material: Path, bundle: Path, model: TrainedModel, test: SoundTest) ->
     talk = sound_scores(bundle, talk_files(material))
     rules = {name: chosen_rule(test, scores, talk, name) for name in precisions}
     weak |= {name for name, rule in rules.items() if not test.found(scores, name, rule)[0]}
-    kept = sorted(set(precisions) - (weak - FIXED))
+    kept = sorted(name for name in precisions if name not in weak or BY_NAME[name].fixed)
     rows = [[name, *np.round(pair), "kept" * (name in kept)] for name, pair in precisions.items()]
     rows.append(["mean", *np.mean(list(precisions.values()), axis=0).round(1), len(kept)])
     print(table(["Average precision", "tcn", "YAMNet", ""], rows))
@@ -105,7 +99,7 @@ def tuned(material: Path, bundle: Path, model: TrainedModel, test: SoundTest) ->
         "file": content_name("tcn-sounds", graph, ".onnx"),
         "labels": kept,
         "rules": {name: rules[name] for name in kept},
-        "weak": sorted(weak & FIXED),
+        "weak": sorted(weak.intersection(kept)),
         "descriptions": {name: BY_NAME[name].description for name in kept},
     }
     entry = model.entry.model_copy(update={"sounds": sounds.model_copy(update=changes)})

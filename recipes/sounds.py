@@ -31,13 +31,17 @@ class NamedSound:
     kinds: frozenset[str]
     near: frozenset[str]
     classes: tuple[str, ...]
+    fixed: bool  # users rely on its name, so it ships even when it is weak
+    brief: bool  # the others go on for seconds, and are smoothed for longer
+    with_music: bool  # YAMNet hardly names it among instruments, and podcasts have it under talk
 
 
 def _read(table: Path) -> Iterator[NamedSound]:
     for row in csv.DictReader(table.read_text("utf-8").splitlines(), delimiter="\t"):
         kinds, near = (frozenset(row[column].split()) for column in ("kinds", "near"))
         classes = tuple(row["classes"].split("|"))
-        yield NamedSound(row["name"], row["description"], kinds, near, classes)
+        traits = {column: row[column] == "yes" for column in ("fixed", "brief", "with_music")}
+        yield NamedSound(row["name"], row["description"], kinds, near, classes, **traits)
 
 
 SOUNDS = tuple(_read(Path(__file__).with_name("sounds.tsv")))
@@ -60,11 +64,10 @@ def _checked(sound: NamedSound, clip: Clip, heard: Hearing) -> Iterator[Span]:
         yield Span(name, sure=clip.dataset not in BY_NAME or scores.max() > FAINT / 4)
     elif clip.kind in sound.kinds | sound.near:
         yield Span(name, sure=False)
-        # YAMNet hardly names a voice among instruments.
-        least = FAINT / 2 if name == "singing" else EXPECTED if clip.kind in sound.kinds else CLEAR
+        least = FAINT / 2 if sound.with_music else EXPECTED if clip.kind in sound.kinds else CLEAR
         yield from around(heard.times[scores > least], 0.4, name, sure=True)
     elif loose or clip.kind in ASSORTED or clip.dataset in BY_NAME:
-        faint = FAINT / 4 if name == "singing" else FAINT
+        faint = FAINT / 4 if sound.with_music else FAINT
         yield from around(heard.times[scores > faint], 1.0, name, sure=False)
         if "music" not in clip.labels and "speech" not in clip.labels:
             yield from around(heard.times[scores > CLEAR], 0.4, name, sure=True)
