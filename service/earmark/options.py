@@ -104,9 +104,21 @@ def _number_or_all(given: object, validate: ValidatorFunctionWrapHandler) -> obj
 TrackChoice = Annotated[Annotated[int, Field(ge=0)] | Literal["all"], WrapValidator(_number_or_all)]
 
 
-class Options(BaseModel):
+class CheckedModel(BaseModel):
+    """What a user gives: options or filters."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
+    @classmethod
+    def checked(cls, **values: object) -> Self:
+        """A value of None stands for the default."""
+        try:
+            return cls.model_validate({k: v for k, v in values.items() if v is not None})
+        except ValidationError as error:
+            raise InvalidOptionError(describe_errors(error.errors())) from error
+
+
+class Options(CheckedModel):
     model: list[str] = []
     """Run only these models. Repeatable."""
     label: list[str] = []
@@ -138,14 +150,6 @@ class Options(BaseModel):
     """Add each label's score for every 96 ms."""
     peaks: bool = False
     """Add the waveform's peaks, for drawing it."""
-
-    @classmethod
-    def checked(cls, **values: object) -> Self:
-        """A value of None stands for the default."""
-        try:
-            return cls.model_validate({k: v for k, v in values.items() if v is not None})
-        except ValidationError as error:
-            raise InvalidOptionError(describe_errors(error.errors())) from error
 
     def changed(self, **values: object) -> Self:
         return self.checked(**dict(self) | values)

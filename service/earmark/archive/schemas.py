@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, BinaryIO, Literal, NotRequired, Self, TypeVar, overload
+from typing import Annotated, Any, BinaryIO, Literal, NotRequired, TypeVar, overload
 
 from pydantic import (
     BaseModel,
@@ -14,7 +14,6 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
-    ValidationError,
     ValidationInfo,
     WithJsonSchema,
     field_validator,
@@ -24,9 +23,8 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from earmark.dates import TimeText
-from earmark.errors import InvalidOptionError
 from earmark.library.analysis import Analysis
-from earmark.options import MAX_SECONDS, SILENCE, TrackChoice, describe_errors
+from earmark.options import MAX_SECONDS, SILENCE, CheckedModel, TrackChoice
 from earmark.results import Segment
 from earmark.sources.starts import StartedFrom
 
@@ -59,12 +57,10 @@ def _as_texts(given: object) -> object:
 Texts = Annotated[list[str], Field(max_length=20), BeforeValidator(_as_texts)]
 
 
-class Filters(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-    min: Texts = []
+class Filters(CheckedModel):
+    min: Texts = Field([])
     """At least this much of a label: seconds as `applause:10`, or a share as `music:30%`."""
-    max: Texts = []
+    max: Texts = Field([])
     """At most this much of a label. Both bounds include their value, and are repeatable."""
     name: str | None = Field(None, max_length=255)
     """A pattern for the name or its last parts, in any letter case: `*gala*`, `2024/*.mp3`."""
@@ -78,14 +74,6 @@ class Filters(BaseModel):
     """Only what was on air before then. A date without a time includes its day."""
     feed: str | None = Field(None, max_length=4096)
     """Only this feed: its name, or what follows one of that name's slashes."""
-
-    @classmethod
-    def checked(cls, **values: object) -> Self:
-        """A value of None stands for the default."""
-        try:
-            return cls.model_validate({k: v for k, v in values.items() if v is not None})
-        except ValidationError as error:
-            raise InvalidOptionError(describe_errors(error.errors())) from error
 
 
 class Search(Filters):
@@ -120,7 +108,7 @@ class LengthFilters(Filters):
 
 
 class MomentSearch(LengthFilters):
-    label: Texts = []
+    label: Texts = Field([])
     """The labels of the segments. Default: those that `min` names, or else all but
     silence and the named sounds. `all` stands for every one. Repeatable."""
     sort: Literal["length", "time"] = "length"
@@ -298,9 +286,9 @@ class Grouping(StrEnum):
 class ReportSearch(Filters):
     by: Grouping = Grouping.RECORDING
     """What each row sums."""
-    label: Texts = []
+    label: Texts = Field([])
     """A named sound to sum beside the usual labels, or `all`. Repeatable."""
-    daypart: Texts = []
+    daypart: Texts = Field([])
     """A part of the day, in place of the usual five: `breakfast=06:00-10:00`. Repeatable."""
     file_date: bool = False
     """By month: go by each file's modification date in UTC, and not by its time on air."""

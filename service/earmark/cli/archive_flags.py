@@ -1,28 +1,22 @@
 """What the archive's commands share."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from earmark.archive.archive import Archive
 from earmark.archive.schemas import Filters
 from earmark.cli import flags
+from earmark.cli.flags import like_http
 from earmark.cli.output.tables import counted, note
 
-
-def described(query: type[Filters], name: str, metavar: str | None = None) -> Any:
-    """A flag with the help of the same parameter over HTTP."""
-    help = query.model_fields[name].description
-    return typer.Option(f"--{name.replace('_', '-')}", help=help, metavar=metavar)
-
-
-AtLeast = Annotated[list[str] | None, described(Filters, "min", "LABEL:AMOUNT")]
-AtMost = Annotated[list[str] | None, described(Filters, "max", "LABEL:AMOUNT")]
-Name = Annotated[str | None, described(Filters, "name", "GLOB")]
-Text = Annotated[str | None, described(Filters, "text")]
-Since = Annotated[str | None, described(Filters, "since", "TIME")]
-Until = Annotated[str | None, described(Filters, "until", "TIME")]
-Feed = Annotated[str | None, described(Filters, "feed", "NAME")]
+AtLeast = Annotated[list[str] | None, like_http(Filters, "min", "LABEL:AMOUNT")]
+AtMost = Annotated[list[str] | None, like_http(Filters, "max", "LABEL:AMOUNT")]
+Name = Annotated[str | None, like_http(Filters, "name", "GLOB")]
+Text = Annotated[str | None, like_http(Filters, "text")]
+Since = Annotated[str | None, like_http(Filters, "since", "TIME")]
+Until = Annotated[str | None, like_http(Filters, "until", "TIME")]
+Feed = Annotated[str | None, like_http(Filters, "feed", "NAME")]
 Corrected = Annotated[
     bool | None,
     typer.Option("--corrected/--uncorrected", help=Filters.model_fields["corrected"].description),

@@ -10,34 +10,30 @@ from earmark.exports.timecode import TimecodeOptions
 from earmark.options import Options
 
 
-def _like_http(name: str, metavar: str | None = None, *, of: type[BaseModel] = Options) -> Any:
+def like_http(options: type[BaseModel], name: str, metavar: str | None = None) -> Any:
+    help = next(f.description for n, f in options.model_fields.items() if name in (n, f.alias))
     return typer.Option(
-        f"--{name.replace('_', '-')}",
-        help=of.model_fields[name].description,
-        metavar=metavar,
-        show_default=False,
+        f"--{name.replace('_', '-')}", help=help, metavar=metavar, show_default=False
     )
 
 
-Models = Annotated[list[str] | None, _like_http("model")]
-Labels = Annotated[list[str] | None, _like_http("label")]
-Threshold = Annotated[list[str] | None, _like_http("threshold", "[LABEL:]SCORE")]
-Sustain = Annotated[list[str] | None, _like_http("sustain", "[LABEL:]SCORE")]
-MinDuration = Annotated[list[str] | None, _like_http("min_duration", "[LABEL:]SECONDS")]
-MinGap = Annotated[list[str] | None, _like_http("min_gap", "[LABEL:]SECONDS")]
-Pad = Annotated[list[str] | None, _like_http("pad", "[LABEL:]SECONDS")]
-MaxSegment = Annotated[list[str] | None, _like_http("max_segment", "[LABEL:]SECONDS")]
-Start = Annotated[float, _like_http("start")]
-End = Annotated[float | None, _like_http("end")]
-Track = Annotated[str | None, _like_http("track", "N|all")]
-Channel = Annotated[int | None, _like_http("channel")]
-Scores = Annotated[bool, _like_http("scores")]
-Peaks = Annotated[bool, _like_http("peaks")]
-FrameRate = Annotated[float | None, _like_http("frame_rate", of=TimecodeOptions)]
-Timecode = Annotated[str | None, _like_http("timecode", of=TimecodeOptions)]
-CaptionText = Annotated[
-    list[str] | None, _like_http("caption_text", "LABEL:WORDS", of=CaptionOptions)
-]
+Models = Annotated[list[str] | None, like_http(Options, "model")]
+Labels = Annotated[list[str] | None, like_http(Options, "label")]
+Threshold = Annotated[list[str] | None, like_http(Options, "threshold", "[LABEL:]SCORE")]
+Sustain = Annotated[list[str] | None, like_http(Options, "sustain", "[LABEL:]SCORE")]
+MinDuration = Annotated[list[str] | None, like_http(Options, "min_duration", "[LABEL:]SECONDS")]
+MinGap = Annotated[list[str] | None, like_http(Options, "min_gap", "[LABEL:]SECONDS")]
+Pad = Annotated[list[str] | None, like_http(Options, "pad", "[LABEL:]SECONDS")]
+MaxSegment = Annotated[list[str] | None, like_http(Options, "max_segment", "[LABEL:]SECONDS")]
+Start = Annotated[float, like_http(Options, "start")]
+End = Annotated[float | None, like_http(Options, "end")]
+Track = Annotated[str | None, like_http(Options, "track", "N|all")]
+Channel = Annotated[int | None, like_http(Options, "channel")]
+Scores = Annotated[bool, like_http(Options, "scores")]
+Peaks = Annotated[bool, like_http(Options, "peaks")]
+FrameRate = Annotated[float | None, like_http(TimecodeOptions, "frame_rate")]
+Timecode = Annotated[str | None, like_http(TimecodeOptions, "timecode")]
+CaptionText = Annotated[list[str] | None, like_http(CaptionOptions, "caption_text", "LABEL:WORDS")]
 
 Force = Annotated[
     bool, typer.Option("--force", help="Also replace files in the folder that have been edited.")

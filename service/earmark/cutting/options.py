@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 from earmark.errors import InvalidOptionError
-from earmark.options import MAX_SECONDS, Options, PerLabel, TrackChoice, describe_errors
+from earmark.options import (
+    MAX_SECONDS,
+    CheckedModel,
+    Options,
+    PerLabel,
+    TrackChoice,
+)
 
 _MOST_LABELS = 32
 
@@ -44,10 +50,8 @@ def _as_in_detect(name: str) -> Any:
     return Field(field.default, description=field.description)
 
 
-class CutOptions(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
-    )
+class CutOptions(CheckedModel):
+    model_config = ConfigDict(serialize_by_alias=True)
 
     keep: list[str] = Field([], max_length=_MOST_LABELS)
     """Keep only the sound with this label. Repeatable."""
@@ -92,11 +96,7 @@ class CutOptions(BaseModel):
 
     @classmethod
     def checked(cls, **values: object) -> Self:
-        """A value of None stands for the default."""
-        try:
-            options = cls.model_validate({k: v for k, v in values.items() if v is not None})
-        except ValidationError as error:
-            raise InvalidOptionError(describe_errors(error.errors())) from error
+        options = super().checked(**values)
         options.check()
         return options
 

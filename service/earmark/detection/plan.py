@@ -158,24 +158,24 @@ def check_labels(options: Options, known: Sequence[str]) -> None:
 
 def find_name(what: str, name: str, known: Sequence[str]) -> str:
     """In any letter case, though the very spelling comes first."""
-    if name.strip() in known:
-        return name.strip()
+    if (typed := name.strip()) in known:
+        return typed
     folded = {candidate.casefold(): candidate for candidate in reversed(known)}
-    if (typed := name.strip().casefold()) in folded:
+    if (typed := typed.casefold()) in folded:
         return folded[typed]
-    if what == "label" and typed == ALL_LABELS:
-        raise InvalidOptionError(
-            "Only the option `label` takes `all`. Name a label here, and repeat the option to give "
-            "several."
-        )
     advice = f"Choose from {', '.join(known)}, and repeat the option to give several."
-    if what == "label" and len(known) > _MOST_LISTED:
-        first = ", ".join(known[:_FIRST_LISTED])
-        advice = f"Choose from {first} and the others that `earmark labels` lists."
-        if "," in name:
-            advice += " Repeat the option to give several."
-    if what == "label" and "," not in name and (close := get_close_matches(typed[:80], folded, 1)):
-        advice = f"Did you mean {folded[close[0]]!r}? {advice}"
+    if what == "label":
+        if typed == ALL_LABELS:
+            raise InvalidOptionError(
+                "Only the option `label` takes `all`. Name a label here, and repeat the option to "
+                "give several."
+            )
+        if len(known) > _MOST_LISTED:
+            first = ", ".join(known[:_FIRST_LISTED])
+            advice = f"Choose from {first} and the others that `earmark labels` lists."
+            advice += " Repeat the option to give several." * ("," in name)
+        if "," not in name and (close := get_close_matches(typed[:80], folded, 1)):
+            advice = f"Did you mean {folded[close[0]]!r}? {advice}"
     raise InvalidOptionError(f"There is no {what} {name!r:.80}. {advice}")
 
 

@@ -11,8 +11,8 @@ from earmark.archive.query.filters import Scope
 from earmark.arrays import Spans
 from earmark.store.tables import recordings
 
-# A column for each label follows these.
-COUNT, UNCOVERED, DURATION, UNDER_SPEECH, UNLABELLED, LABELS = range(6)
+# Music under speech and unlabelled time follow the duration, and then a column for each label.
+COUNT, UNCOVERED, DURATION, LABELS = 0, 1, 2, 5
 # So few that they stay in the processor's cache, and are gone before garbage is searched for.
 _ROWS_AT_ONCE = 250
 _SUMMED = recordings.c["duration_ms", "music_under_speech_ms", "unlabelled_ms", "totals"]

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from earmark.cli import flags
+from earmark.cli.flags import like_http
 from earmark.cli.output.progress import Shares, progress
 from earmark.cli.output.result_names import result_stems
 from earmark.cutting.cutter import Cutter
@@ -33,22 +34,17 @@ from earmark.sources.listing import File, Listing
 from earmark.sources.locations import in_bucket, local_path
 
 
-def _like_http(name: str, metavar: str | None = None) -> Any:
-    help = next(f.description for n, f in CutOptions.model_fields.items() if name in (n, f.alias))
-    return typer.Option(f"--{name.replace('_', '-')}", help=help, metavar=metavar)
-
-
 def cut(
     paths: flags.Sources,
     output_dir: Annotated[Path, typer.Option(help="Write the new files here.")],
     exclude: flags.Exclude = None,
-    keep: Annotated[list[str] | None, _like_http("keep", "LABEL")] = None,
-    remove: Annotated[list[str] | None, _like_http("remove", "LABEL")] = None,
-    split_at: Annotated[list[str] | None, _like_http("split_at", "LABEL")] = None,
-    unless: Annotated[list[str] | None, _like_http("unless", "LABEL")] = None,
-    clips: Annotated[bool, _like_http("clips")] = False,
-    longest: Annotated[int | None, _like_http("longest", "N")] = None,
-    lead: Annotated[float | None, _like_http("lead", "SECONDS")] = None,
+    keep: Annotated[list[str] | None, like_http(CutOptions, "keep", "LABEL")] = None,
+    remove: Annotated[list[str] | None, like_http(CutOptions, "remove", "LABEL")] = None,
+    split_at: Annotated[list[str] | None, like_http(CutOptions, "split_at", "LABEL")] = None,
+    unless: Annotated[list[str] | None, like_http(CutOptions, "unless", "LABEL")] = None,
+    clips: Annotated[bool, like_http(CutOptions, "clips")] = False,
+    longest: Annotated[int | None, like_http(CutOptions, "longest", "N")] = None,
+    lead: Annotated[float | None, like_http(CutOptions, "lead", "SECONDS")] = None,
     label_file: Annotated[
         Path | None, typer.Option("--from", help="Use the segments in this file. Do not detect.")
     ] = None,
@@ -60,12 +56,12 @@ def cut(
         ),
     ] = False,
     key: flags.Key = None,
-    format: Annotated[str | None, _like_http("format", "FORMAT")] = None,
-    copy: Annotated[bool, _like_http("copy")] = False,
-    frame_rate: Annotated[float | None, _like_http("frame_rate", "FPS")] = None,
-    sample_rate: Annotated[int | None, _like_http("sample_rate", "HZ")] = None,
-    mono: Annotated[bool, _like_http("mono")] = False,
-    manifest: Annotated[bool, _like_http("manifest")] = False,
+    format: Annotated[str | None, like_http(CutOptions, "format", "FORMAT")] = None,
+    copy: Annotated[bool, like_http(CutOptions, "copy")] = False,
+    frame_rate: Annotated[float | None, like_http(CutOptions, "frame_rate", "FPS")] = None,
+    sample_rate: Annotated[int | None, like_http(CutOptions, "sample_rate", "HZ")] = None,
+    mono: Annotated[bool, like_http(CutOptions, "mono")] = False,
+    manifest: Annotated[bool, like_http(CutOptions, "manifest")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier results.")] = False,
     pad: flags.Pad = None,
     threshold: flags.Threshold = None,

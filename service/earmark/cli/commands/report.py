@@ -17,7 +17,8 @@ from earmark.archive.schemas import (
     times_of,
 )
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import described, note_unsearched, why_nothing
+from earmark.cli.archive_flags import note_unsearched, why_nothing
+from earmark.cli.flags import like_http
 from earmark.cli.output.tables import Style, StyleFlag, note, print_csv, print_table
 from earmark.clock import format_time
 
@@ -26,7 +27,7 @@ def report(
     by: Annotated[
         Grouping, typer.Option(case_sensitive=False, help="What each row sums.")
     ] = Grouping.RECORDING,
-    label: Annotated[list[str] | None, described(ReportSearch, "label")] = None,
+    label: Annotated[list[str] | None, like_http(ReportSearch, "label")] = None,
     at_least: flags.AtLeast = None,
     at_most: flags.AtMost = None,
     name: flags.Name = None,
@@ -35,8 +36,8 @@ def report(
     since: flags.Since = None,
     until: flags.Until = None,
     feed: flags.Feed = None,
-    daypart: Annotated[list[str] | None, described(ReportSearch, "daypart", "NAME=FROM-TO")] = None,
-    file_date: Annotated[bool, described(ReportSearch, "file_date")] = False,
+    daypart: Annotated[list[str] | None, like_http(ReportSearch, "daypart", "NAME=FROM-TO")] = None,
+    file_date: Annotated[bool, like_http(ReportSearch, "file_date")] = False,
     style: StyleFlag = Style.TABLE,
     key: flags.Key = None,
 ) -> None:

@@ -9,7 +9,8 @@ from earmark.archive.archive import Archive
 from earmark.archive.hits import Hit, SimilarSearch
 from earmark.archive.schemas import SHORT_ID, Moment, MomentSearch, Recording, Search, clock_text
 from earmark.cli import archive_flags as flags
-from earmark.cli.archive_flags import described, note_unsearched, why_nothing
+from earmark.cli.archive_flags import note_unsearched, why_nothing
+from earmark.cli.flags import like_http
 from earmark.cli.output.cue_sheet import print_cue_sheet
 from earmark.cli.output.tables import (
     Style,
@@ -42,20 +43,20 @@ def search(
     since: flags.Since = None,
     until: flags.Until = None,
     feed: flags.Feed = None,
-    sort: Annotated[str | None, described(Search, "sort")] = None,
-    reverse: Annotated[bool, described(Search, "reverse")] = False,
+    sort: Annotated[str | None, like_http(Search, "sort")] = None,
+    reverse: Annotated[bool, like_http(Search, "reverse")] = False,
     segments: Annotated[
         bool,
         typer.Option("--segments", help="List the segments: longest first, or by --sort time."),
     ] = False,
-    label: Annotated[list[str] | None, described(MomentSearch, "label")] = None,
-    min_length: Annotated[float | None, described(MomentSearch, "min_length")] = None,
-    max_length: Annotated[float | None, described(MomentSearch, "max_length")] = None,
+    label: Annotated[list[str] | None, like_http(MomentSearch, "label")] = None,
+    min_length: Annotated[float | None, like_http(MomentSearch, "min_length")] = None,
+    max_length: Annotated[float | None, like_http(MomentSearch, "max_length")] = None,
     like: Annotated[list[str] | None, typer.Option(metavar="EXAMPLE", help=_LIKE)] = None,
     unlike: Annotated[
         list[str] | None, typer.Option(metavar="EXAMPLE", help="A sound that is not wanted.")
     ] = None,
-    min_similarity: Annotated[float | None, described(SimilarSearch, "min_similarity")] = None,
+    min_similarity: Annotated[float | None, like_http(SimilarSearch, "min_similarity")] = None,
     track: Annotated[
         str | None,
         typer.Option(metavar="N|all", help="The audio track of examples that are files."),

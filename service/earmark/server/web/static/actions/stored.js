@@ -29,6 +29,7 @@ async function archived(id, { key }, signal) {
   const rules = Object.fromEntries(Object.entries(thresholds)
     .map(([label, threshold]) => [label, { threshold, sustain: sustains[label] }]));
   const origin = { kind: "archive", path, source, archived: true };
+  // Apart, because a reply with all labels does not say whether silence is one of the recording's own.
   const { analysis: whole } = await fetchStored(path, { corrections: false, label: "all" }, signal);
   checkSameAnalysis(whole, analysis);
   // Every other label has scores, and so a threshold.
