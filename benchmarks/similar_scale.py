@@ -55,10 +55,10 @@ def filled(store: Store, root: Path, hour: Findings, count: int) -> None:
     store.empty()
     make_files(root, count)
     fill(store, root, [hour.analysis])
-    fingerprint = pack_array(FINGERPRINT, hour.arrays[FINGERPRINT])
+    fingerprint = list(pack_array(FINGERPRINT, hour.arrays[FINGERPRINT]))
     with store.opened() as tenant:
         for number, vectors in enumerate(synthetic(hour, count)):
-            chunks = pack_array(net_of(hour), TimedArray(0, VECTOR_S, vectors))
+            chunks = list(pack_array(net_of(hour), TimedArray(0, VECTOR_S, vectors)))
             chunks += fingerprint * (number < HOURS[0])
             with tenant.writing() as connection:
                 rows = [{"analysis": number, **chunk._asdict()} for chunk in chunks]

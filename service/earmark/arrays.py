@@ -20,6 +20,10 @@ class TimedArray:
     values: NDArray[np.integer[Any]]
 
     @property
+    def length(self) -> int:
+        return len(self.values)
+
+    @property
     def end(self) -> float:
         return self.start + len(self.values) * self.hop
 

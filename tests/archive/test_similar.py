@@ -9,6 +9,7 @@ from earmark import Archive
 from earmark.audio.array_source import ArraySource
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
+from earmark.detection.spool import Spool
 from earmark.detection.vectors import PREFIX, VectorCollector, pooled
 from earmark.errors import InvalidOptionError, NotAudioError, NotFoundError
 from earmark.options import Options
@@ -169,10 +170,10 @@ def test_vectors_are_kept_when_another_model_is_asked_for():
 def test_the_size_of_blocks_does_not_change_the_vectors(steps):
     projection = Analyser(load_bundle()).projection
     embeddings = np.random.default_rng(steps).random((steps, 128), np.float32)
-    collector = VectorCollector(projection)
+    collector = VectorCollector(projection, Spool(), start_s=0)
     for first in range(0, steps, 7):
         collector.push(embeddings[first : first + 7])
-    (found,) = collector.finish(0).values()
+    (found,) = collector.finish().values()
     np.testing.assert_allclose(found.values, projection(pooled(embeddings)), atol=1)
 
 

@@ -3,18 +3,18 @@
 import json
 import secrets
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import sqlalchemy as sa
 
 from earmark.archive.corrections import pieces
 from earmark.archive.corrections.document import Corrections, corrected
-from earmark.archive.edges import Heard, arrays_needed, edge_without_scores, heard_in
+from earmark.archive.edges import Heard, edge_without_scores, heard_in
 from earmark.detection.segments import totals_of
 from earmark.intervals import intersection, merged, seconds_in
 from earmark.options import SILENCE
-from earmark.store.analyses import read_arrays, read_document, release
+from earmark.store.analyses import each_chunk, read_document, release
 from earmark.store.encoding import Document, pack_json, pack_segments, segment_table
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, recordings
@@ -49,10 +49,10 @@ def refresh(connection: sa.Connection, recording_id: str) -> None:
     query = ROWS.add_columns(contents.c.head, contents.c.tail)
     row = connection.execute(query.where(recordings.c.id == recording_id)).one()
     document, number = read_document(connection, row.analysis), row.number
-    arrays = read_arrays(connection, row.analysis, arrays_needed(document))
     corrections = pieces.applied(connection, recording_id)
     sides = (None, None) if corrections else (row.head, row.tail)  # a person has heard it
-    heard = heard_in(document, arrays, silence_level(row.settings), sides)
+    chunks_of = partial(each_chunk, connection, row.analysis)
+    heard = heard_in(document, chunks_of, silence_level(row.settings), sides)
     derived = derive(document, corrections, heard)
     connection.execute(recordings.update().where(recordings.c.number == number), derived.recording)
     connection.execute(contents.update().where(contents.c.recording == number), derived.contents)

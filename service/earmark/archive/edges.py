@@ -1,27 +1,30 @@
 """What a recording's arrays add to its segments: silence, and what a feed needs at its joins."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from earmark.arrays import Floats, TimedArray
+from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
 from earmark.detection.findings import LEVELS, scores_name
-from earmark.detection.segments import Rule, find_segments
+from earmark.detection.segments import Rule, Segmenter, find_segments
 from earmark.detection.shaper import SCORE_SCALE
 from earmark.detection.silence import SILENCE_RULE, silence_scores
 from earmark.intervals import union, within
 from earmark.options import SILENCE
-from earmark.results import AudioInfo, Segment
-from earmark.store.encoding import Document
+from earmark.results import AudioInfo, Opened, Segment
+from earmark.store.encoding import Chunk, Document, unpack_rows
 
 # Segments that end this close to a join touch, under any rule.
 TOUCHING_MS = 200
 # No rule acts further from a join than this.
 REACH_MS = 60_000
 _WEAK_REACH_S = REACH_MS / 2000
+# Twice the longest gap that counts, the shortest segment and the widest smoothing are less.
+_EDGE_STEPS = steps_reaching(3 * REACH_MS / 1000)
 
 
 class Edge(NamedTuple):
@@ -43,41 +46,50 @@ class Heard:
     edges: dict[str, Edge] = field(default_factory=dict)
 
 
-def arrays_needed(document: Document) -> list[str]:
-    return [scores_name(document.analysis.results[0].model), LEVELS]
-
-
 def silence_rule(threshold: float | None) -> Rule:
     return SILENCE_RULE.model_copy(update={"threshold": threshold} if threshold else {})
 
 
 def heard_in(
     document: Document,
-    arrays: Mapping[str, TimedArray],
+    chunks_of: Callable[[str], Iterable[Chunk]],
     level: float | None,
     sides: tuple[bytes | None, bytes | None] = (None, None),
 ) -> Heard:
     """`level` is the threshold of silence. `sides` are the scores that its joins have given."""
-    audio, (name, _) = document.analysis.audio, arrays_needed(document)
-    values = arrays[name].values.copy()
-    head, tail = (np.frombuffer(own or b"", "<u2").reshape(-1, values.shape[1]) for own in sides)
-    values[: len(head)] = head[: len(values)]
-    values[max(0, len(values) - len(tail)) :] = tail[-len(values) :]
-    scores, edges = values.T / np.float32(SCORE_SCALE), {}
-    for row, (label, rule) in zip(scores, document.rules.items(), strict=True):
-        edges[label] = _edge(row, rule, audio)
-        if any(sides):
-            found = find_segments(row, label, rule, duration_s=audio.duration, start_s=audio.start)
-            own = [s for s in document.analysis.segments if s.label == label]
-            edges[label].fragments.extend(_in_thousandths(set(found) - set(own)))
-            edges[label].withdrawn.extend(
-                start for start, *_ in _in_thousandths(set(own) - set(found))
-            )
-    if LEVELS not in arrays or SILENCE in edges:
-        return Heard(None, edges)
-    row, rule = silence_scores(arrays[LEVELS].values[:, 0]), silence_rule(level)
-    silence = find_segments(row, SILENCE, rule, duration_s=audio.duration, start_s=audio.start)
-    return Heard(silence, edges | {SILENCE: _edge(row, rule, audio)})
+    audio, name = document.analysis.audio, scores_name(document.analysis.results[0].model)
+    scans = {x: _Scan(x, rule, audio, whole=any(sides)) for x, rule in document.rules.items()}
+    for place, (values, last) in enumerate(_stretches(chunks_of(name))):
+        head, tail = (np.frombuffer(x or b"", "<u2").reshape(-1, values.shape[1]) for x in sides)
+        if not place:
+            values[: len(head)] = head[: len(values)]
+        if last:
+            values[max(0, len(values) - len(tail)) :] = tail[-len(values) :]
+        for scan, row in zip(scans.values(), values.T / np.float32(SCORE_SCALE), strict=True):
+            scan.push(row, last=last)
+    edges = {label: scan.edge() for label, scan in scans.items()}
+    for label, scan in scans.items() if any(sides) else ():
+        found, own = set(scan.segments), {s for s in document.analysis.segments if s.label == label}
+        edges[label].fragments.extend(_in_thousandths(found - own))
+        edges[label].withdrawn.extend(start for start, *_ in _in_thousandths(own - found))
+    silence, heard = _Scan(SILENCE, silence_rule(level), audio, whole=True), Heard(None, edges)
+    for values, last in () if SILENCE in edges else _stretches(chunks_of(LEVELS)):
+        silence.push(silence_scores(values[:, 0]), last=last)
+        if last:
+            heard = Heard(silence.segments, edges | {SILENCE: silence.edge()})
+    return heard
+
+
+def _stretches(chunks: Iterable[Chunk]) -> Iterator[tuple[NDArray[np.integer], bool]]:
+    """Rows, and whether they are the last. The first and the last hold all that an edge needs."""
+    held = None
+    for rows in map(unpack_rows, chunks):
+        if held is not None and len(held) >= 2 * _EDGE_STEPS:
+            yield held[:-_EDGE_STEPS], False
+            held = held[-_EDGE_STEPS:]
+        held = rows.copy() if held is None else np.concatenate([held, rows])
+    if held is not None:
+        yield held, True
 
 
 def edge_without_scores(rule: Rule) -> Edge:
@@ -90,41 +102,76 @@ def _in_thousandths(segments: Iterable[Segment], offset_s: float = 0) -> list[li
     return [[round(1000 * value) for value in row] for row in sorted(rows)]
 
 
-def _edge(scores: Floats, rule: Rule, audio: AudioInfo) -> Edge:
-    gap_s, shortest_s = (min(x, REACH_MS / 3000) for x in (rule.min_gap, rule.min_duration))
-    near_s = gap_s + TOUCHING_MS / 1000
-    steps = steps_reaching(2 * near_s + shortest_s + rule.smoothing)
-    lenient = rule.model_copy(update={"min_duration": 0})
+class _Scan:
+    """One label's scores, a stretch at a time. With `whole` it finds all their segments too."""
 
-    def runs_from(first: int) -> list[Segment]:
-        own, start_s = scores[first : first + steps], first * STEP_SECONDS
-        if own.max(initial=0) < rule.threshold:
+    def __init__(self, label: str, rule: Rule, audio: AudioInfo, *, whole: bool) -> None:
+        self.segments: list[Segment] = []
+        self._audio, self._rule = audio, rule
+        self._gap_s, self._shortest_s = (
+            min(x, REACH_MS / 3000) for x in (rule.min_gap, rule.min_duration)
+        )
+        self._near_s = self._gap_s + TOUCHING_MS / 1000
+        self._steps = steps_reaching(2 * self._near_s + self._shortest_s + rule.smoothing)
+        self._lenient = rule.model_copy(update={"min_duration": 0})
+        self._whole = Segmenter(label, rule, start_s=audio.start) if whole else None
+        self._any = Segmenter("", self._lenient.model_copy(update={"threshold": rule.floor}))
+        self._strong = Segmenter("", self._lenient)
+        self._length = 0
+        self._outer: list[Segment] = []  # the runs of the first and the last steps alone
+        self._weak: list[Segment] = []  # the runs at either end that never reach the threshold
+
+    def push(self, scores: Floats, *, last: bool) -> None:
+        duration_s = self._audio.duration if last else None
+        if self._whole:
+            self.segments += _segments(self._whole.push(scores, duration_s=duration_s))
+        if not self._length:
+            self._outer += [s for s in self._runs(scores[: self._steps], 0) if self._at_start(s)]
+        self._length += len(scores)
+        if last:
+            runs = self._runs(scores[-self._steps :], max(0, self._length - self._steps))
+            self._outer += filter(self._at_end, runs)
+        if self._rule.sustain is None:
+            return
+        # Both close a run at the same step, because they bridge the same gaps.
+        runs = _segments(self._any.push(scores, duration_s=duration_s))
+        at_ends = [s for s in runs if self._at_start(s) or self._at_end(s)]
+        if at_ends or not last:
+            strong = _segments(self._strong.push(scores, duration_s=duration_s))
+            self._weak += [run for run in at_ends if run not in strong]
+
+    def edge(self) -> Edge:
+        # By their times alone, since a short file's head and tail find the same.
+        short = {s.start: s for s in self._outer if s.end - s.start < self._shortest_s - 1e-9}
+        duration_s = self._audio.duration
+        reach = union([(0, _WEAK_REACH_S), (duration_s - _WEAK_REACH_S, duration_s)])
+        parts = [
+            run.model_copy(update={"start": start, "end": end})
+            for run in self._weak
+            for start, end in within(reach, (run.start, run.end))
+        ]
+        weak = [s for s in parts if self._at_start(s) or self._at_end(s)]
+        return Edge(
+            round(1000 * self._gap_s),
+            round(1000 * self._shortest_s),
+            _in_thousandths(short.values(), self._audio.start),
+            [],
+            _in_thousandths(weak, self._audio.start),
+        )
+
+    def _runs(self, scores: Floats, first: int) -> list[Segment]:
+        if scores.max(initial=0) < self._rule.threshold:
             return []
-        return find_segments(own, "", lenient, start_s=start_s, duration_s=audio.duration - start_s)
+        start_s = first * STEP_SECONDS
+        duration_s = self._audio.duration - start_s
+        return find_segments(scores, "", self._lenient, start_s=start_s, duration_s=duration_s)
 
-    head = [s for s in runs_from(0) if s.start < near_s]
-    tail = [s for s in runs_from(max(0, len(scores) - steps)) if audio.duration - s.end < near_s]
-    # By their times alone, since a short file's head and tail find the same.
-    short = {s.start: s for s in head + tail if s.end - s.start < shortest_s - 1e-9}
-    fragments = _in_thousandths(short.values(), audio.start)
-    weak = _in_thousandths(_weak_runs(scores, lenient, near_s, audio.duration), audio.start)
-    return Edge(round(1000 * gap_s), round(1000 * shortest_s), fragments, [], weak)
+    def _at_start(self, segment: Segment) -> bool:
+        return segment.start < self._near_s
+
+    def _at_end(self, segment: Segment) -> bool:
+        return self._audio.duration - segment.end < self._near_s
 
 
-def _weak_runs(scores: Floats, rule: Rule, near_s: float, duration_s: float) -> list[Segment]:
-    """Those at either end that never reach the threshold, as far as a join acts."""
-    if rule.sustain is None:
-        return []
-    runs = find_segments(
-        scores, "", rule.model_copy(update={"threshold": rule.floor}), duration_s=duration_s
-    )
-    at_ends = [s for s in runs if s.start < near_s or duration_s - s.end < near_s]
-    strong = find_segments(scores, "", rule, duration_s=duration_s) if at_ends else []
-    reach = union([(0, _WEAK_REACH_S), (duration_s - _WEAK_REACH_S, duration_s)])
-    return [
-        run.model_copy(update={"start": start, "end": end})
-        for run in at_ends
-        if run not in strong
-        for start, end in within(reach, (run.start, run.end))
-        if start < near_s or duration_s - end < near_s
-    ]
+def _segments(events: Iterable[Opened | Segment]) -> list[Segment]:
+    return [event for event in events if isinstance(event, Segment)]

@@ -115,7 +115,7 @@ class Example:
     def found_in(cls, excerpt: Excerpt, findings: Findings) -> Self:
         """From the analysis of its file under `excerpt.options_for`."""
         audio = findings.analysis.audio
-        return cls.of(excerpt, (audio.start, audio.start + audio.duration), findings.arrays)
+        return cls.of(excerpt, (audio.start, audio.start + audio.duration), findings.loaded())
 
     @property
     def seconds(self) -> float:

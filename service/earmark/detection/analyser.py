@@ -3,13 +3,14 @@
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
 
-from earmark.arrays import TimedArray
+from earmark.arrays import Floats
 from earmark.audio.file_source import FileSource
 from earmark.audio.source import Source
 from earmark.clock import STEP_SECONDS
@@ -23,17 +24,10 @@ from earmark.detection.plan import ModelPlan, plan_models
 from earmark.detection.segments import in_order, thousandths, totals_of
 from earmark.detection.silence import LevelMeter
 from earmark.detection.sounds import FoundSounds, SoundCollector
+from earmark.detection.spool import Series, Spool, SpooledArray
 from earmark.detection.vectors import Projection, VectorCollector
 from earmark.options import Options
-from earmark.results import (
-    Analysis,
-    AudioInfo,
-    ModelResult,
-    ModelTiming,
-    Notice,
-    Segment,
-    Timing,
-)
+from earmark.results import Analysis, ModelResult, ModelTiming, Segment, Timing
 
 
 class Analyser:
@@ -128,78 +122,91 @@ class Analyser:
     def analyse(self, source: Source, *, name: str, options: Options) -> Analysis:
         return self.find(source, name=name, options=options).listed()
 
-    def find(self, source: Source, *, name: str, options: Options, keep: bool = False) -> Findings:
-        """With `keep`, it has all the arrays and named sounds that the archive holds."""
+    def find(
+        self,
+        source: Source,
+        *,
+        name: str,
+        options: Options,
+        keep: bool = False,
+        spool: Spool | None = None,
+    ) -> Findings:
+        """With `keep`, it has all the arrays and named sounds that the archive holds.
+
+        The arrays lie in `spool`, or else in memory.
+        """
         options = options.changed(scores=True, peaks=True) if keep else options
-        vectors = VectorCollector(self.projection) if keep and self.projection else None
-        net, sounds = self.bundle.manifest.net, None
+        spool, net = spool or Spool(on_disk=False), self.bundle.manifest.net
+        vectors = sounds = None
+        if keep and self.projection:
+            vectors = VectorCollector(self.projection, spool, start_s=options.start)
         if keep and net and net.sound_rules:
             sounds = SoundCollector(net, start_s=options.start)
         pipeline = self.pipeline(options, vectors=vectors, sounds=sounds)
-        features = next(iter(pipeline.features.values()))
-        features.fingerprint = [] if keep else None
         started = time.perf_counter()
         segments: list[list[Segment]] = [[] for _ in pipeline.runs]
-        peaks = PeakCollector() if options.peaks else None
-        meter = LevelMeter()
+        collector = _ArrayCollector(pipeline, options, spool, keep=keep)
         for block, last in pipeline.stopwatch.decoding(source.blocks()):
-            if peaks:
-                peaks.push(block)
-            if keep:
-                meter.push(block, last=last)
             for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
                 own.extend(event for event in events if isinstance(event, Segment))
-        found = report(
-            pipeline,
-            segments,
-            options,
+            collector.push(block, last=last)
+        runs = zip(pipeline.runs, segments, strict=True)
+        analysis = Analysis(
             audio=source.info(name),
+            results=[_result(run, found, pipeline) for run, found in runs if run.plan.rules],
+            timing=Timing(
+                decode_ms=pipeline.stopwatch.ms("decode"),
+                features_ms=pipeline.stopwatch.ms("features"),
+                total_ms=round(1000 * (time.perf_counter() - started), 3),
+            ),
             warnings=source.notices(),
-            peaks=peaks,
-            bundle=self.bundle,
-            total_s=time.perf_counter() - started,
+            bundle=self.bundle.id,
         )
-        named = sounds.finish(pipeline.duration_s) if sounds else FoundSounds()
-        if not features.fingerprint:
-            return Findings(found.analysis, found.arrays, named)
-        fingerprint = TimedArray(options.start, STEP_SECONDS, np.concatenate(features.fingerprint))
-        levels = TimedArray(options.start, STEP_SECONDS, meter.take()[:, None])
-        kept = {FINGERPRINT: fingerprint, LEVELS: levels}
-        kept |= vectors.finish(options.start) if vectors else {}
-        return Findings(found.analysis, {**found.arrays, **kept}, named)
+        return Findings(
+            analysis,
+            {**collector.finish(), **(vectors.finish() if vectors else {})},
+            sounds.finish(pipeline.duration_s) if sounds else FoundSounds(),
+        )
 
 
-def report(
-    pipeline: Pipeline,
-    segments: Sequence[list[Segment]],
-    options: Options,
-    *,
-    audio: AudioInfo,
-    warnings: list[Notice],
-    peaks: PeakCollector | None,
-    bundle: Bundle,
-    total_s: float,
-) -> Findings:
-    """`segments` holds those of each of the pipeline's runs."""
-    arrays = {PEAKS: peaks.finish(options.start)} if peaks else {}
-    asked = [own for own in zip(pipeline.runs, segments, strict=True) if own[0].plan.rules]
-    for run, _ in asked if options.scores else ():
-        entry = run.plan.entry
-        columns = [run.plan.columns.index(label) for label in run.plan.rules]
-        values = thousandths(np.concatenate(run.scores)[:, columns]).astype(np.uint16)
-        arrays[scores_name(entry.name)] = TimedArray(options.start, STEP_SECONDS, values)
-    analysis = Analysis(
-        audio=audio,
-        results=[_result(run, found, pipeline) for run, found in asked],
-        timing=Timing(
-            decode_ms=pipeline.stopwatch.ms("decode"),
-            features_ms=pipeline.stopwatch.ms("features"),
-            total_ms=round(1000 * total_s, 3),
-        ),
-        warnings=warnings,
-        bundle=bundle.id,
-    )
-    return Findings(analysis, arrays)
+class _ArrayCollector:
+    """Takes the peaks, scores, fingerprint and levels out of a pipeline as they are computed."""
+
+    def __init__(self, pipeline: Pipeline, options: Options, spool: Spool, *, keep: bool) -> None:
+        self._start_s, self._keep = options.start, keep
+        self._peaks = PeakCollector() if options.peaks else None
+        self._runs = pipeline.runs if options.scores else ()
+        self._meter = LevelMeter()
+        self._features = next(iter(pipeline.features.values()))
+        self._features.fingerprint = [] if keep else None
+        self._arrays: dict[str, SpooledArray] = defaultdict(
+            lambda: SpooledArray(spool, options.start, STEP_SECONDS)
+        )
+        for run in self._runs:
+            self._add_scores(run, run.scores)  # so that even no sound has an array of its width
+
+    def push(self, samples: Floats, *, last: bool) -> None:
+        """After the pipeline has had them."""
+        if self._peaks:
+            self._peaks.push(samples)
+        for run in self._runs:
+            self._add_scores(run, run.take_scores())
+        if self._keep:
+            self._meter.push(samples, last=last)
+        if self._features.fingerprint:
+            self._arrays[FINGERPRINT].extend(np.concatenate(self._features.fingerprint))
+            self._features.fingerprint.clear()
+        if FINGERPRINT in self._arrays:
+            self._arrays[LEVELS].extend(self._meter.take()[:, None])
+
+    def _add_scores(self, run: ModelRun, scores: Sequence[Floats]) -> None:
+        if scores and (columns := [run.plan.columns.index(label) for label in run.plan.rules]):
+            values = thousandths(np.concatenate(scores)[:, columns]).astype(np.uint16)
+            self._arrays[scores_name(run.plan.entry.name)].extend(values)
+
+    def finish(self) -> dict[str, Series]:
+        peaks = {PEAKS: self._peaks.finish(self._start_s)} if self._peaks else {}
+        return {**peaks, **self._arrays}
 
 
 def _result(run: ModelRun, segments: list[Segment], pipeline: Pipeline) -> ModelResult:

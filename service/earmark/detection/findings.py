@@ -4,14 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from earmark.arrays import TimedArray
+from earmark.detection.shaper import SCORE_SCALE
 from earmark.detection.sounds import FoundSounds
+from earmark.detection.spool import Series
 from earmark.options import Options
 from earmark.results import Analysis, ModelResult, Peaks, Scores
 
 PEAKS = "peaks"  # hundredths of the loudest sample
 FINGERPRINT = "fingerprint"
 LEVELS = "levels"  # half decibels under full scale
+
+# Lists share these, and so cost 8 bytes a number and not 32.
+_HUNDREDTHS, _THOUSANDTHS = ((np.arange(n + 1) / n).astype(object) for n in (100, SCORE_SCALE))
 
 
 def scores_name(model: str) -> str:
@@ -22,7 +29,7 @@ def scores_name(model: str) -> str:
 @dataclass(frozen=True)
 class Findings:
     analysis: Analysis  # without scores and peaks
-    arrays: Mapping[str, TimedArray]
+    arrays: Mapping[str, Series]
     sounds: FoundSounds = field(default_factory=FoundSounds)  # for the archive
 
     def as_asked(self, options: Options) -> Self:
@@ -31,6 +38,10 @@ class Findings:
         names += [PEAKS] if options.peaks else []
         return type(self)(self.analysis, {name: self.arrays[name] for name in names})
 
+    def loaded(self) -> dict[str, TimedArray]:
+        """Its arrays, whole and in memory."""
+        return {x: TimedArray(own.start, own.hop, own.values) for x, own in self.arrays.items()}
+
     def listed(self) -> Analysis:
         """With the scores and peaks as lists, which is how users get them."""
         results = [
@@ -38,11 +49,12 @@ class Findings:
             for result in self.analysis.results
         ]
         own = self.arrays.get(PEAKS)
-        peaks = own and Peaks(hop=own.hop, values=(own.values[:, 0] / 100).tolist())
+        peaks = own and Peaks(hop=own.hop, values=_HUNDREDTHS[own.values[:, 0]].tolist())
         return self.analysis.model_copy(update={"results": results, "peaks": peaks})
 
     def _scores(self, result: ModelResult) -> Scores | None:
         if not (own := self.arrays.get(scores_name(result.model))):
             return None
-        values = dict(zip(result.totals, (own.values.T / 1000).tolist(), strict=True))
+        columns = (_THOUSANDTHS[column].tolist() for column in own.values.T)
+        values = dict(zip(result.totals, columns, strict=True))
         return Scores(start=own.start, hop=own.hop, values=values)

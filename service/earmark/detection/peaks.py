@@ -4,25 +4,31 @@ import numpy as np
 
 from earmark.arrays import Floats, TimedArray
 from earmark.clock import FRAME_SAMPLES, SAMPLE_RATE
+from earmark.detection.spool import Spool, SpooledRows
 
-_MOST_PEAKS = 120_000
+_MOST_PEAKS, _PEAKS_AT_ONCE = 120_000, 4096
 
 
 class PeakCollector:
     def __init__(self) -> None:
-        self._peaks: list[Floats] = []
+        # How many become one is known only at the end.
+        self._peaks = SpooledRows(Spool())
         self._rest: Floats = np.zeros(0, np.float32)
 
     def push(self, samples: Floats) -> None:
         levels = np.concatenate([self._rest, np.abs(samples)])
         whole = len(levels) - len(levels) % FRAME_SAMPLES
-        self._peaks.append(levels[:whole].reshape(-1, FRAME_SAMPLES).max(axis=1))
+        self._peaks.extend(levels[:whole].reshape(-1, FRAME_SAMPLES).max(axis=1, keepdims=True))
         self._rest = levels[whole:].copy()
 
     def finish(self, start_s: float) -> TimedArray:
         """In hundredths of the loudest."""
-        peaks = np.concatenate([*self._peaks, [self._rest.max(initial=0)]])
-        merged = -(-len(peaks) // _MOST_PEAKS)
-        peaks = np.maximum.reduceat(peaks, np.arange(0, len(peaks), merged)).astype(np.float64)
+        self._peaks.extend(self._rest.max(initial=0).reshape(1, 1))
+        merged = -(-self._peaks.length // _MOST_PEAKS)
+        parts = self._peaks.parts(merged * _PEAKS_AT_ONCE)
+        peaks = np.concatenate(
+            [np.maximum.reduceat(own[:, 0], np.arange(0, len(own), merged)) for own in parts],
+            dtype=np.float64,
+        )
         values = np.rint(peaks / max(peaks.max(), 1e-9) * 100).astype(np.uint8)
         return TimedArray(start_s, merged * FRAME_SAMPLES / SAMPLE_RATE, values[:, None])

@@ -96,6 +96,11 @@ class ModelRun:
         scores = self._columns(output) if output is not None and len(output) else None
         return self.segment(scores, duration_s)
 
+    def take_scores(self) -> list[Floats]:
+        """Those that it has kept since the last call."""
+        taken, self.scores = self.scores[1:], self.scores[:1]
+        return taken
+
     def _columns(self, output: Floats) -> Floats:
         """The plan's, from the model's scores and the embedding that may follow them."""
         labels = len(self.plan.entry.labels)

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import earmark_models
-from earmark.arrays import Floats, TimedArray
+from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS
+from earmark.detection.spool import Spool, SpooledArray
 from earmark.errors import BundleError
 
 # These are part of the store's format. A vector has the length SCALE.
@@ -82,21 +83,21 @@ def pooled(embeddings: Floats) -> Floats:
 
 
 class VectorCollector:
-    def __init__(self, projection: Projection) -> None:
+    def __init__(self, projection: Projection, spool: Spool, *, start_s: float) -> None:
         self._projection = projection
         self._waiting: Floats = np.zeros((0, len(projection.centre)), np.float32)
-        self._vectors: list[NDArray[np.int8]] = []
+        self._vectors = SpooledArray(spool, start_s, VECTOR_S)
 
     def push(self, embeddings: Floats) -> None:
         held = np.concatenate([self._waiting, embeddings])
         # One whole group stays behind, so that the end is pooled as in a single call.
         ready = max(0, len(held) // VECTOR_STEPS - 1) * VECTOR_STEPS
         if ready:
-            self._vectors.append(self._projection(pooled(held[:ready])))
+            self._vectors.extend(self._projection(pooled(held[:ready])))
         self._waiting = held[ready:]
 
-    def finish(self, start_s: float) -> dict[str, TimedArray]:
+    def finish(self) -> dict[str, SpooledArray]:
         if not len(self._waiting):
             return {}
-        values = np.concatenate([*self._vectors, self._projection(pooled(self._waiting))])
-        return {self._projection.name: TimedArray(start_s, VECTOR_S, values)}
+        self._vectors.extend(self._projection(pooled(self._waiting)))
+        return {self._projection.name: self._vectors}

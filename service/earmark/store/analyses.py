@@ -1,7 +1,7 @@
 """Stored analyses. One never changes, and lasts while an item, a recording or a revision has it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from earmark.arrays import TimedArray
 from earmark.intervals import Interval
-from earmark.store.encoding import Chunk, Document, Packed, unpack_array, unpack_document
+from earmark.store.encoding import Chunk, Chunks, Document, Packed, unpack_array, unpack_document
 from earmark.store.tables import analyses, arrays, contents, results, revisions
 
 # Built once, since that takes longer than running them.
@@ -23,18 +23,29 @@ _NAMED_CHUNKS = _CHUNKS.where(arrays.c.name.in_(sa.bindparam("names")))
 _DATA = sa.select(*arrays.c["analysis", "start", "data"]).where(
     arrays.c.name == sa.bindparam("name"), arrays.c.analysis.in_(sa.bindparam("numbers"))
 )
-_AT_ONCE = 500
+_AT_ONCE, _BYTES_AT_ONCE, _CHUNKS_AT_ONCE = 500, 1 << 19, 12
+_NEXT_CHUNKS = (
+    sa.select(*arrays.c[*Chunk._fields])
+    .where(arrays.c.analysis == sa.bindparam("number"), arrays.c.name == sa.bindparam("name"))
+    .where(arrays.c.start > sa.bindparam("after"))
+    .order_by(arrays.c.start)
+    .limit(_CHUNKS_AT_ONCE)
+)
 
 
 def add_analyses(connection: sa.Connection, packed: Sequence[Packed]) -> list[int]:
     """Their numbers, which are higher than any before."""
     insert = analyses.insert().returning(analyses.c.number, sort_by_parameter_order=True)
     numbers = list(connection.scalars(insert, [{"document": own.document} for own in packed]))
-    rows = [
-        {"analysis": number, **chunk._asdict()}
-        for number, own in zip(numbers, packed, strict=True)
-        for chunk in own.chunks
-    ]
+    rows: list[dict[str, object]] = []
+    size = 0
+    for number, own in zip(numbers, packed, strict=True):
+        for chunk in own.chunks:
+            if size > _BYTES_AT_ONCE:
+                connection.execute(arrays.insert(), rows)
+                rows, size = [], 0
+            rows.append({"analysis": number, **chunk._asdict()})
+            size += len(chunk.data)
     if rows:
         connection.execute(arrays.insert(), rows)
     return numbers
@@ -65,6 +76,25 @@ def read_chunks(
     given = {"number": number, "first": during[0], "last": during[1], "names": list(names or ())}
     query = _CHUNKS if names is None else _NAMED_CHUNKS
     return [Chunk(*row) for row in connection.execute(query, given)]
+
+
+def each_chunk(connection: sa.Connection, number: int, name: str) -> Iterator[Chunk]:
+    """Of one array, with only a few in memory at a time."""
+    given = {"number": number, "name": name, "after": -1.0}
+    while True:
+        chunks = [Chunk(*row) for row in connection.execute(_NEXT_CHUNKS, given)]
+        yield from chunks
+        if len(chunks) < _CHUNKS_AT_ONCE:
+            return
+        given["after"] = chunks[-1].start
+
+
+def copy_chunks(connection: sa.Connection, number: int) -> Chunks | None:
+    """All of an analysis. None if it was deleted meanwhile."""
+    query = sa.select(arrays.c.name).where(arrays.c.analysis == number).distinct()
+    names = connection.scalars(query).all()
+    chunks = Chunks(chunk for name in names for chunk in each_chunk(connection, number, name))
+    return chunks if connection.scalars(query).all() else None
 
 
 def read_data(

@@ -13,7 +13,7 @@ segments   four 64-bit numbers each: the label's place, the start and the end in
 
 import json
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from pydantic import BaseModel
 from earmark.arrays import TimedArray
 from earmark.detection.segments import Rule, in_order, totals_of
 from earmark.detection.sounds import FoundSounds
+from earmark.detection.spool import Series, Spool, parts_of
 from earmark.results import Analysis, ModelResult, Segment
 
 _QUICKEST = 1
@@ -63,15 +64,31 @@ class Chunk(NamedTuple):
     data: bytes
 
 
+class Chunks:
+    """A recording's, with their data in a spool."""
+
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
+        self._spool = Spool()
+        self._chunks = [(own._replace(data=b""), self._spool.add(own.data)) for own in chunks]
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return self.named(None)
+
+    def named(self, name: str | None) -> Iterator[Chunk]:
+        for chunk, number in self._chunks:
+            if name in (None, chunk.name):
+                yield chunk._replace(data=self._spool.read(number))
+
+
 @dataclass(frozen=True)
 class Packed:
     document: bytes
-    chunks: Sequence[Chunk]
+    chunks: Chunks
 
 
-def pack(document: Document, arrays: Mapping[str, TimedArray]) -> Packed:
-    chunks = [chunk for name, array in arrays.items() for chunk in pack_array(name, array)]
-    return Packed(pack_json(document), chunks)
+def pack(document: Document, arrays: Mapping[str, Series]) -> Packed:
+    chunks = (chunk for name, array in arrays.items() for chunk in pack_array(name, array))
+    return Packed(pack_json(document), Chunks(chunks))
 
 
 def pack_json(value: BaseModel) -> bytes:
@@ -82,14 +99,11 @@ def unpack_document(packed: bytes) -> Document:
     return Document.model_validate_json(zlib.decompress(packed))
 
 
-def pack_array(name: str, array: TimedArray) -> list[Chunk]:
-    size, dtype = max(1, round(_CHUNK_S / array.hop)), array.values.dtype.newbyteorder("<")
-    chunks = []
-    for first in range(0, max(1, len(array.values)), size):
-        part = array.rows(first, first + size)
+def pack_array(name: str, array: Series) -> Iterator[Chunk]:
+    for part in parts_of(array, max(1, round(_CHUNK_S / array.hop))):
+        dtype = part.values.dtype.newbyteorder("<")
         data, width = _pack_rows(part.values.astype(dtype)), part.values.shape[1]
-        chunks.append(Chunk(name, part.start, part.end, part.hop, dtype.str, width, data))
-    return chunks
+        yield Chunk(name, part.start, part.end, part.hop, dtype.str, width, data)
 
 
 def _pack_rows(rows: NDArray[np.integer[Any]]) -> bytes:
@@ -106,10 +120,10 @@ def _pack_rows(rows: NDArray[np.integer[Any]]) -> bytes:
 
 def unpack_array(chunks: Sequence[Chunk]) -> TimedArray:
     """From chunks of one array that follow each other."""
-    return TimedArray(chunks[0].start, chunks[0].hop, np.concatenate([*map(_unpack_rows, chunks)]))
+    return TimedArray(chunks[0].start, chunks[0].hop, np.concatenate([*map(unpack_rows, chunks)]))
 
 
-def _unpack_rows(chunk: Chunk) -> NDArray[np.integer[Any]]:
+def unpack_rows(chunk: Chunk) -> NDArray[np.integer[Any]]:
     dtype = np.dtype(chunk.dtype)
     if dtype == np.int8:
         return np.frombuffer(chunk.data, dtype).reshape(-1, chunk.width)

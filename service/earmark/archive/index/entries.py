@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from earmark.archive.changes import derive
 from earmark.archive.corrections import pieces
 from earmark.archive.corrections.alignment import ARRAYS, is_identical
 from earmark.archive.corrections.heirs import reclaim
-from earmark.archive.edges import arrays_needed, heard_in
+from earmark.archive.edges import heard_in
 from earmark.archive.index.moves import Moves
 from earmark.archive.index.names import keep_apart, name_columns
 from earmark.archive.index.source_settings import Remembered, SourceSettings, silence_in
@@ -24,14 +24,15 @@ from earmark.archive.tenant import WHOLE, Tenant, take_turn
 from earmark.detection.bundle import Manifest
 from earmark.detection.findings import Findings, scores_name
 from earmark.detection.plan import plan_models
-from earmark.detection.segments import find_segments, in_order, totals_of
+from earmark.detection.segments import Rule, Segmenter, in_order, totals_of
 from earmark.detection.shaper import SCORE_SCALE
+from earmark.detection.spool import Series, Spool, SpooledArray, parts_of
 from earmark.options import Options
-from earmark.results import Analysis
+from earmark.results import Analysis, AudioInfo, Segment
 from earmark.sources.origins import Origin
 from earmark.store.analyses import add_analyses, read_arrays, release
 from earmark.store.database import upsert
-from earmark.store.encoding import Document, Packed, pack, unpack_array, unpack_document
+from earmark.store.encoding import Document, Packed, pack
 from earmark.store.keys import key_of
 from earmark.store.tables import contents, label_totals, named_sounds, recordings, revisions
 
@@ -44,10 +45,14 @@ _BY_IDENTITY = changes.ROWS.where(recordings.c.identity == sa.bindparam("identit
 class Result:
     """One model's analysis, as a recording holds it."""
 
-    analysis: Analysis
+    document: Document
     packed: Packed
     standard: bool  # by the bundle's best model, under its own rules
     sounds: Sequence[str] = ()  # the named ones that a new analysis has listened for
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.document.analysis
 
 
 @dataclass(frozen=True)
@@ -80,14 +85,7 @@ def result_of(findings: Findings, options: Options, manifest: Manifest) -> Resul
     plan, best = plan_models(manifest, options)[0], manifest.models[0]
     (result, *others), audio = findings.analysis.results, findings.analysis.audio
     if options.pad or options.max_segment:  # they belong to an export, and would bend the totals
-        scores = findings.arrays[scores_name(result.model)].values.T / np.float32(SCORE_SCALE)
-        segments = in_order(
-            segment
-            for row, (label, rule) in zip(scores, plan.rules.items(), strict=True)
-            for segment in find_segments(
-                row, label, rule, duration_s=audio.duration, start_s=audio.start
-            )
-        )
+        segments = _as_found(findings.arrays[scores_name(result.model)], plan.rules, audio)
         totals = totals_of(segments, plan.rules)
         result = result.model_copy(update={"segments": segments, "totals": totals})
     unwanted = {scores_name(other.model) for other in others}
@@ -96,14 +94,27 @@ def result_of(findings: Findings, options: Options, manifest: Manifest) -> Resul
     rules = {x: rule for x, rule in plan.rules.items() if x not in plan.sounds} or plan.rules
     if rules != plan.rules:
         own, columns = arrays[name := scores_name(result.model)], [x in rules for x in plan.rules]
-        arrays[name] = replace(own, values=own.values[:, columns])
+        arrays[name] = fewer = SpooledArray(Spool(), own.start, own.hop)
+        for part in parts_of(own):
+            fewer.extend(part.values[:, columns])
         segments = [segment for segment in result.segments if segment.label in rules]
         totals = totals_of(segments, rules)
         result = result.model_copy(update={"segments": segments, "totals": totals})
     analysis = findings.analysis.model_copy(update={"results": [result]})
-    packed = pack(Document(analysis=analysis, rules=rules, sounds=findings.sounds), arrays)
+    document = Document(analysis=analysis, rules=rules, sounds=findings.sounds)
     standard = plan.entry == best and rules == best.rules
-    return Result(analysis, packed, standard, list(findings.sounds.rules))
+    return Result(document, pack(document, arrays), standard, list(findings.sounds.rules))
+
+
+def _as_found(scores: Series, rules: Mapping[str, Rule], audio: AudioInfo) -> list[Segment]:
+    segmenters = [Segmenter(label, rule, start_s=audio.start) for label, rule in rules.items()]
+    segments, left = [], scores.length
+    for part in parts_of(scores):
+        left -= part.length
+        for segmenter, row in zip(segmenters, part.values.T / np.float32(SCORE_SCALE), strict=True):
+            events = segmenter.push(row, duration_s=None if left else audio.duration)
+            segments += [event for event in events if isinstance(event, Segment)]
+    return in_order(segments)
 
 
 def prepare(
@@ -247,12 +258,8 @@ def _place_columns(entry: Entry) -> dict[str, object]:
 
 
 def _derived(entry: Entry) -> changes.Derived:
-    packed = entry.result.packed
-    document = unpack_document(packed.document)
-    chunks = {x: [c for c in packed.chunks if c.name == x] for x in arrays_needed(document)}
-    arrays = {name: unpack_array(own) for name, own in chunks.items() if own}
-    level = changes.silence_level(entry.settings.over(""))
-    return derive(document, None, heard_in(document, arrays, level))
+    document, level = entry.result.document, changes.silence_level(entry.settings.over(""))
+    return derive(document, None, heard_in(document, entry.result.packed.chunks.named, level))
 
 
 def _origin_columns(entry: Entry, settings: str) -> dict[str, object]:

@@ -32,7 +32,7 @@ from earmark.sources.files import display_name, open_file
 from earmark.sources.locations import local_path
 from earmark.sources.mounts import Disks
 from earmark.sources.origins import origin_of, stamp_of
-from earmark.store.analyses import read_chunks
+from earmark.store.analyses import copy_chunks
 from earmark.store.encoding import Packed, unpack_document
 from earmark.store.keys import key_of
 from earmark.store.tables import analyses, contents, recordings, rejects
@@ -165,16 +165,16 @@ class Indexer:
     def _read(self, query: sa.Select[*tuple[Any, ...]], **values: str) -> Result | None:
         with self._tenant.reading() as connection:
             row = connection.execute(query, values).first()
-            chunks = read_chunks(connection, row.number) if row else []
+            chunks = copy_chunks(connection, row.number) if row else None
         if not (row and chunks):  # it may have been replaced this moment
             return None
         packed = Packed(row.document, chunks)
-        return Result(unpack_document(row.document).analysis, packed, row.standard)
+        return Result(unpack_document(row.document), packed, row.standard)
 
     def _analyse(self, path: Path, name: str) -> Result:
         task = FindingsJob(Job(name, self._options, self._max_duration_s), keep=True)
         with self._pool.lease() as process:
-            findings = process.run(task, path, abandoned=self._stopping.is_set)
+            findings = task.run_in(process, path, abandoned=self._stopping.is_set)
         return result_of(findings, self._options, self._pool.bundle.manifest)
 
     def _store(self, outcomes: dict[str, Entry | Failed]) -> list[tuple[str, Done | Failed]]:

@@ -121,7 +121,7 @@ class ItemRunner:
             if self._stopping.is_set() or not item_states.mark_running(self._store, ticket):
                 raise AbandonedError
             job = Job(work.name, work.options, self._max_duration_s)
-            return process.run(FindingsJob(job, work.keep), file, abandoned=abandoned)
+            return FindingsJob(job, work.keep).run_in(process, file, abandoned=abandoned)
 
     def _end(
         self, ticket: Ticket, work: item_states.Work, outcome: item_states.Done | ItemError
