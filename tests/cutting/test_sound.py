@@ -8,7 +8,7 @@ import pytest
 from av.stream import Disposition
 
 from earmark import EarmarkError
-from earmark.audio.converter import samples_of
+from earmark.audio.converter import channels_of
 from earmark.cutting.excerpt import write_excerpt
 from support.cuts import SPANS, assert_is_joined, noise, read, segments, source_spans, written
 from support.media import RATE, decode, encode, tone
@@ -182,9 +182,9 @@ def test_an_excerpt_is_exact_without_decoding_what_comes_before(muxer, codec, mo
 
     def counting(frame):
         decoded.append(frame.samples)
-        return samples_of(frame)
+        return channels_of(frame)
 
-    monkeypatch.setattr("earmark.cutting.sound.samples_of", counting)
+    monkeypatch.setattr("earmark.cutting.sound.channels_of", counting)
     assert write_excerpt(io.BytesIO(content), output, start_s=37.5, end_s=99) == 2.5
     assert 2.5 * RATE < sum(decoded) < 9 * RATE
     assert_is_joined(read(output.getvalue())[0], read(content)[0], RATE, [(37.5, 40)], 2**-15)

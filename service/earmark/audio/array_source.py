@@ -1,6 +1,6 @@
 """Arrays that a program holds in memory, as sources of blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from numbers import Real
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.arrays import Floats
-from earmark.audio.converter import Converter
+from earmark.audio.converter import block_samples
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 from earmark.errors import InvalidOptionError, NotAudioError
@@ -29,7 +29,7 @@ class ArraySource(Source):
         self._channel_axis: int | None = None
         self.codec = "pcm"
 
-    def _converted(self) -> Iterator[Floats]:
+    def _converted(self) -> Generator[Floats, None, None]:
         converter = None
         for given in self._arrays:
             array = as_numbers(given)
@@ -38,15 +38,13 @@ class ArraySource(Source):
             samples = self._by_channel(array)
             if not converter:
                 self._note_format(self._rate, len(samples))
-                converter = Converter(
-                    self._rate, len(samples), channel=self._options.channel, report=self._report
-                )
+                converter = self._converter(self._rate, len(samples))
             if len(samples) != self.channels:
                 raise NotAudioError(
                     f"A chunk has the shape {array.shape}, and the first had {self.channels} "
                     "channel(s). Give every chunk the same channels, on the same axis."
                 )
-            block = converter.block_samples(FILE_BLOCK_S)
+            block = block_samples(self._rate, self.channels, FILE_BLOCK_S)
             for first in range(0, samples.shape[1], block):
                 yield converter.convert(_scaled(samples[:, first : first + block]))
         if converter:

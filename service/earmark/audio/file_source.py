@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from typing import BinaryIO
 
 import av
@@ -13,8 +13,10 @@ from earmark.arrays import Floats
 from earmark.audio.broadcast import Broadcast
 from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
-from earmark.audio.converter import Converter, FrameConverter
+from earmark.audio.converter import Converter, block_samples, channels_of
+from earmark.audio.gather import gathered
 from earmark.audio.mix import mixed
+from earmark.audio.read_ahead import read_ahead
 from earmark.audio.recorded_at import creation_time_of, origination_of
 from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
@@ -28,17 +30,24 @@ from earmark.sources.files import open_file
 
 _PIPE_BLOCK_S = 0.1
 _RESAMPLER_RUN_UP_S = 1.0
+# Each call into NumPy stalls the decoder's thread on Python's lock, so these blocks are larger.
+# Two let it go on while the models run on a batch.
+_AHEAD_BLOCK_S, _BLOCKS_AHEAD = 3 * FILE_BLOCK_S, 2
 _SILENCE_BLOCK = to_samples(FILE_BLOCK_S)
 
 
 class FileSource(Source):
-    """Decodes a file or a pipe. Where it can, it skips what lies before the range."""
+    """Decodes a file or a pipe. Where it can, it skips what lies before the range.
+
+    With `ahead`, a thread decodes while the blocks are used. That pays only on an idle core.
+    """
 
     def __init__(
         self,
         file: BinaryIO,
         options: Options | None = None,
         *,
+        ahead: bool = False,
         max_duration_s: float = math.inf,
         on_progress: Callable[[], None] = lambda: None,
     ) -> None:
@@ -46,12 +55,13 @@ class FileSource(Source):
             options or Options(), max_duration_s=max_duration_s, on_progress=on_progress
         )
         self._file = file
+        self._ahead = ahead and file.seekable()
         self._unheard: list[Notice] = []
 
     def notices(self) -> list[Notice]:
         return super().notices() + self._unheard
 
-    def _converted(self) -> Iterator[Floats]:
+    def _converted(self) -> Generator[Floats, None, None]:
         with ExitStack() as stack:
             main = stack.enter_context(Track(self._file, self._options.track, self._repairs))
             self.codec = main.decoder.codec.canonical_name
@@ -63,10 +73,12 @@ class FileSource(Source):
             for track in tracks:
                 self._refuse_if_plainly_too_long(track)
             if len(tracks) == 1:
-                yield from self._blocks_of(main, is_main=True, pass_over=self._pass_over)
+                yield from self._blocks_of(
+                    main, is_main=True, ahead=self._ahead, pass_over=self._pass_over
+                )
             else:
                 each = [self._blocks_of(t, is_main=t is main, pass_over=_silence) for t in tracks]
-                yield from mixed(each, self._report)
+                yield from mixed(each, self._repairs.add)
         if not self.sample_rate:
             raise UndecodableError(
                 "The audio track is empty or too damaged to decode, or its sample rate is outside "
@@ -112,30 +124,36 @@ class FileSource(Source):
         return others
 
     def _blocks_of(
-        self, track: Track, *, is_main: bool, pass_over: Callable[[int], Iterable[Floats]]
+        self,
+        track: Track,
+        *,
+        is_main: bool,
+        ahead: bool = False,
+        pass_over: Callable[[int], Iterable[Floats]],
     ) -> Iterator[Floats]:
         """`pass_over` is told how many samples were skipped, and gives what stands for them."""
         skipped_s = track.skip_towards(self._options.start - _RESAMPLER_RUN_UP_S, self._on_progress)
         block_s = FILE_BLOCK_S if self._file.seekable() else _PIPE_BLOCK_S
-        frames: FrameConverter | None = None
-        for item in track.items():
-            if isinstance(item, float):
-                if frames:
-                    yield from frames.blocks(last=True)
-                frames = None
-                yield from _silence(to_samples(item))
-                continue
-            if not (frames and frames.accept(item)):
-                if frames:
-                    yield from frames.blocks(last=True)
-                converter = self._converter_for(item, is_main=is_main)
-                yield from pass_over(converter.skip(round(skipped_s * converter.rate)))
-                frames, skipped_s = FrameConverter(converter, block_s=block_s), 0.0
-                frames.accept(item)
-            if frames.has_block:
-                yield from frames.blocks()
-        if frames:
-            yield from frames.blocks(last=True)
+        block_s = _AHEAD_BLOCK_S if ahead else block_s
+        items = gathered(
+            track.items(), lambda own: block_samples(own.rate, own.layout.nb_channels, block_s)
+        )
+        converter: Converter | None = None
+        with closing(read_ahead(items, most=_BLOCKS_AHEAD) if ahead else items) as source:
+            for item in source:
+                if isinstance(item, float):
+                    yield from _silence(to_samples(item))
+                elif item is not None:
+                    if not converter:
+                        if is_main:
+                            self._note_format(item.rate, item.layout.nb_channels)
+                        converter = self._converter(item.rate, item.layout.nb_channels)
+                        yield from pass_over(converter.skip(round(skipped_s * converter.rate)))
+                        skipped_s = 0.0
+                    yield converter.convert(channels_of(item))
+                elif converter:
+                    yield converter.finish()
+                    converter = None
 
     def _pass_over(self, samples: int) -> Iterable[Floats]:
         self._position += samples
@@ -151,12 +169,6 @@ class FileSource(Source):
         suspect = not claimed or not 0 < claimed / av.time_base <= limit_s
         if suspect and proves_longer_than(self._file, track.number, limit_s):
             raise self._too_long()
-
-    def _converter_for(self, frame: av.AudioFrame, *, is_main: bool) -> Converter:
-        rate, channels = frame.sample_rate, frame.layout.nb_channels
-        if is_main:
-            self._note_format(rate, channels)
-        return Converter(rate, channels, channel=self._options.channel, report=self._report)
 
 
 def _silence(samples: int) -> Iterator[Floats]:

@@ -1,17 +1,18 @@
 """Several tracks on one clock, added up."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from earmark.arrays import Floats
 from earmark.audio.downmix import Downmixer
+from earmark.audio.repairs import ReportRepair
 from earmark.clock import SAMPLE_RATE
 
 _BLOCK = 8 * SAMPLE_RATE
 
 
-def mixed(tracks: Sequence[Iterator[Floats]], report: Callable[[str], None]) -> Iterator[Floats]:
+def mixed(tracks: Sequence[Iterator[Floats]], report: ReportRepair) -> Iterator[Floats]:
     """Each track gives 16 kHz mono from 0:00. The mix lasts as long as the longest.
 
     It is a sum, so a silent track makes the others no quieter.

@@ -1,6 +1,12 @@
 """The record of what decoding skipped or repaired."""
 
+import math
+from collections.abc import Callable
+
 from earmark.results import Notice
+
+# Takes a repair's code, and its time in seconds.
+ReportRepair = Callable[[str, float], None]
 
 _DETAILS = {
     "damaged_packets": "Damaged audio was skipped, and silence keeps its place",
@@ -18,16 +24,21 @@ _DETAILS = {
 
 
 class Repairs:
-    """Keeps one entry per kind, so that a badly damaged file still gives a short reply."""
+    """Keeps one entry per kind, so that a badly damaged file still gives a short reply.
 
-    def __init__(self) -> None:
+    The notices end at `until_s` and go by time, however far ahead the decoder was.
+    """
+
+    def __init__(self, until_s: float = math.inf) -> None:
+        self._until_s = until_s
         self._first_s: dict[str, float] = {}
 
     def add(self, code: str, at_s: float) -> None:
-        self._first_s.setdefault(code, at_s)
+        if at_s <= self._until_s:
+            self._first_s.setdefault(code, at_s)
 
     def notices(self) -> list[Notice]:
         return [
             Notice(code=code, detail=f"{_DETAILS[code]} (first near {at_s:.1f} s).")
-            for code, at_s in self._first_s.items()
+            for at_s, code in sorted((at_s, code) for code, at_s in self._first_s.items())
         ]

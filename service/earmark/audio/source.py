@@ -2,9 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 
 from earmark.arrays import Floats
+from earmark.audio.converter import Converter
 from earmark.audio.repairs import Repairs
 from earmark.clock import SAMPLE_RATE, to_samples
 from earmark.errors import EarmarkError, InvalidOptionError, TooLongError
@@ -27,7 +29,7 @@ class Source(ABC):
         self._options = options
         self._max_duration_s = max_duration_s
         self._on_progress = on_progress
-        self._repairs = Repairs()
+        self._repairs = Repairs(options.end or math.inf)
         self._position = 0
         self._claimed_s = math.inf  # the length, by a header
         self.samples = 0
@@ -45,19 +47,20 @@ class Source(ABC):
         """Blocks of a few seconds of the range, 16 kHz mono. Memory does not grow with length."""
         first = to_samples(self._options.start)
         last = None if self._options.end is None else to_samples(self._options.end)
-        for block in self._converted():
-            self._on_progress()
-            offset = self._position
-            if last is not None:
-                block = block[: last - offset]
-            self._position += len(block)
-            if self._position > self._max_duration_s * SAMPLE_RATE:
-                raise self._too_long()
-            if len(wanted := block[max(0, first - offset) :]):
-                self.samples += len(wanted)
-                yield wanted
-            if self._position == last:
-                break
+        with closing(self._converted()) as converted:
+            for block in converted:
+                self._on_progress()
+                offset = self._position
+                if last is not None:
+                    block = block[: last - offset]
+                self._position += len(block)
+                if self._position > self._max_duration_s * SAMPLE_RATE:
+                    raise self._too_long()
+                if len(wanted := block[max(0, first - offset) :]):
+                    self.samples += len(wanted)
+                    yield wanted
+                if self._position == last:
+                    break
         if first and not self.samples:
             raise InvalidOptionError(
                 f"start={self._options.start:g} leaves nothing to analyse: the audio ends at "
@@ -95,8 +98,18 @@ class Source(ABC):
         return self._repairs.notices()
 
     @abstractmethod
-    def _converted(self) -> Iterator[Floats]:
+    def _converted(self) -> Generator[Floats, None, None]:
         """All of the sound, as 16 kHz mono."""
+
+    def _converter(self, rate: int, channels: int) -> Converter:
+        """For the sound from here on."""
+        begin_s = self._position / SAMPLE_RATE
+        return Converter(
+            rate,
+            channels,
+            channel=self._options.channel,
+            report=lambda code, at_s: self._repairs.add(code, begin_s + at_s),
+        )
 
     def _note_format(self, rate: int, channels: int) -> None:
         channel = self._options.channel
@@ -108,10 +121,7 @@ class Source(ABC):
                     f"from 0. Choose a channel from 0 to {channels - 1}."
                 )
         elif (rate, channels) != (self.sample_rate, self.channels):
-            self._report("format_change")
-
-    def _report(self, code: str) -> None:
-        self._repairs.add(code, self._position / SAMPLE_RATE)
+            self._repairs.add("format_change", self._position / SAMPLE_RATE)
 
     def _too_long(self) -> EarmarkError:
         return TooLongError(

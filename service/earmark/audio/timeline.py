@@ -65,9 +65,12 @@ class Timeline:
     def __iter__(self) -> Iterator[Item]:
         held: list[av.AudioFrame] = []
         held_s = 0.0
+        tick_s = self._tick_s
         for frame in self._decoded:
             length_s = frame.samples / frame.sample_rate
-            if abs(self._lead_s(frame) - held_s) <= _JITTER_S:
+            # Nearly every frame passes the first test, which saves a call.
+            lead_s = (frame.pts or 0) * tick_s - self.origin_s - self.position_s - held_s
+            if -_JITTER_S <= lead_s <= _JITTER_S or abs(self._lead_s(frame) - held_s) <= _JITTER_S:
                 if held:
                     yield from held
                     self.position_s += held_s

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import BinaryIO
 
 import numpy as np
@@ -33,7 +33,7 @@ class _RawSource(Source):
             raise InvalidOptionError("Raw PCM takes no --track or --channel. Pipe WAV.")
         self._pipe, self._decoder = pipe, PcmDecoder(sample_rate, "s16le")
 
-    def _converted(self) -> Iterator[Floats]:
+    def _converted(self) -> Generator[Floats, None, None]:
         while data := self._pipe.read(1 << 16):
             yield self._decoder.decode(data)
         yield self._decoder.decode(b"", last=True)

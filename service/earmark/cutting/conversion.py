@@ -50,7 +50,7 @@ def _folded(
     elif channels == count:
         yield from blocks
     elif channels == 1:
-        downmixer = Downmixer(sound.rate, count, lambda _: None)
+        downmixer = Downmixer(sound.rate, count, lambda *_: None)
         yield from (downmixer.push(samples)[None] for samples in blocks)
         yield downmixer.finish()[None]
     else:

@@ -12,7 +12,8 @@ import numpy as np
 from av.stream import Disposition
 from numpy.typing import NDArray
 
-from earmark.audio.converter import samples_of
+from earmark.audio.converter import channels_of
+from earmark.audio.gather import gathered
 from earmark.audio.repairs import Repairs
 from earmark.audio.timeline import Item
 from earmark.audio.track import Track
@@ -152,37 +153,20 @@ class _Gatherer:
     size: int
 
     def gathered(self, items: Iterable[Item]) -> Iterator[Samples]:
-        queue, converter = av.AudioFifo(), self._converter()
-        for item in items:
+        converter = self._converter()
+        for item in gathered(items, lambda _: self.size):
             if isinstance(item, float):
-                yield from self._drained(queue, converter, last=True)
-                queue, converter = av.AudioFifo(), self._converter()
                 yield from _silence(round(item * self.rate), self.layout, self.format, self.size)
                 continue
-            item.pts = None
-            try:
-                queue.write(item)
-            except ValueError:  # another rate, layout or sample format
-                yield from self._drained(queue, converter, last=True)
-                queue, converter = av.AudioFifo(), self._converter()
-                queue.write(item)
-            if queue.samples >= self.size:
-                yield from self._drained(queue, converter, last=False)
-        yield from self._drained(queue, converter, last=True)
+            yield from map(self._samples_of, converter.resample(item))
+            if item is None:
+                converter = self._converter()
 
     def _converter(self) -> av.AudioResampler:
         return av.AudioResampler(self.format, self.layout, self.rate, threads=1)
 
-    def _drained(
-        self, queue: av.AudioFifo, converter: av.AudioResampler, *, last: bool
-    ) -> Iterable[Samples]:
-        frames = converter.resample(frame) if (frame := queue.read()) else []
-        if last:
-            frames += converter.resample(None)
-        return map(self._samples_of, frames)
-
     def _samples_of(self, frame: av.AudioFrame) -> Samples:
-        samples = samples_of(frame)
+        samples = np.stack(channels_of(frame))
         if samples.dtype.kind == "f" and not np.isfinite(samples).all():
             samples = np.where(np.isfinite(samples), samples, 0)
         return samples

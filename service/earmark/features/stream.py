@@ -24,8 +24,9 @@ from earmark.features.windowed import Windowed
 
 Features = dict[FeatureKind, Floats | None]
 
-# Enough to hide the cost of each call, and few enough for the processor's cache.
-_CHUNK_STEPS = 96
+# Streams share calls on enough steps to hide their cost, and few enough for the processor's cache.
+# One recording's chunk may be as long as the blocks that a decoder's thread gives.
+_SHARED_STEPS, _CHUNK_STEPS = 96, 256
 
 
 class FeatureStream:
@@ -55,7 +56,7 @@ class FeatureStream:
             for number, chunk in enumerate(stream._cut(samples, last=last)):
                 alike[number, len(chunk)].append((stream, chunk))
         for (_, length), group in sorted(alike.items()):
-            most = max(1, _CHUNK_STEPS * STEP_SAMPLES // length)
+            most = max(1, _SHARED_STEPS * STEP_SAMPLES // length)
             for first in range(0, len(group), most):
                 cls._analyse(*zip(*group[first : first + most], strict=True))
         return [stream._take(last=last) for stream, _, last in pushes]

@@ -52,6 +52,7 @@ class Job:
     name: str
     options: Options
     max_duration_s: float
+    ahead: bool = False  # a second core is idle, and may decode
 
     def run(self, analyser: "Analyser", files: Sequence[BinaryIO], on_progress: Report) -> Analysis:
         source = self.source(files[0], on_progress)
@@ -63,6 +64,7 @@ class Job:
         source: FileSource = FileSource(
             file,
             self.options,
+            ahead=self.ahead,
             max_duration_s=self.max_duration_s,
             on_progress=lambda: on_progress(*source.progress()),
         )

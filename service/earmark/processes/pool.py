@@ -27,6 +27,7 @@ class ProcessPool:
         self._start = partial(
             AnalysisProcess, bundle, niceness=niceness, stall_timeout_s=stall_timeout_s
         )
+        self.busy = 0
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
         self._idle: list[AnalysisProcess] = []
@@ -48,10 +49,12 @@ class ProcessPool:
             with self._lock:
                 self._idle = [process for process in self._idle if process.alive]
                 process = self._idle.pop() if self._idle else self._start()
+                self.busy += 1
             try:
                 yield process
             finally:
                 with self._lock:
+                    self.busy -= 1
                     self._idle.append(process)
 
     def close(self) -> None:

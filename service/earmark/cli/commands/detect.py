@@ -155,9 +155,10 @@ def detect(
     )
     jobs = jobs or usable_cores()
     pool = ProcessPool(loaded, size=jobs)
+    ahead = 2 * len(inputs) <= jobs
 
     def analyse(item: File, abandoned: Callable[[], bool]) -> Analysis:
-        job = Job(display_name(item.name), options, max_duration or math.inf)
+        job = Job(display_name(item.name), options, max_duration or math.inf, ahead=ahead)
         with local_path(item.location) as path, pool.lease() as process:
             found = process.run(job, path, abandoned=abandoned)
         return clock.applied_to(found)

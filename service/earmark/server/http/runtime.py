@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, BinaryIO, TypeVar
 
@@ -83,7 +84,8 @@ class Runtime:
         return self._analyser or await self.rounds.between(load)
 
     async def analyse(self, request: Request, file: BinaryIO, job: Job) -> Analysis:
-        analysis = await self.run(request, job, file)
+        ahead = 2 * (self._pool.busy + 1) <= self.settings.concurrency
+        analysis = await self.run(request, replace(job, ahead=ahead), file)
         self.metrics.count_usage(usage_of(analysis))
         return analysis
 
