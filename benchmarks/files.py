@@ -1,10 +1,11 @@
-"""One file, from its bytes to its segments: against ffmpeg, long, and in part.
+"""One file, from its bytes to its segments: against ffmpeg, on two cores, and in part.
 
 Needs curl and ffmpeg.
 """
 
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -48,17 +49,41 @@ def against_ffmpeg(server: Server, files: dict[str, Path], rounds: int) -> str:
     return table(["Format", "Earmark", "ffmpeg", "Ratio", "Earmark, times real time"], rows)
 
 
-def long_file(way: str, analyse: Callable[[int, float], str], rounds: int) -> list[str]:
-    """`analyse` takes a number of cores and a start, and gives JSON."""
-    replies: dict[str, earmark.Analysis] = {}
+def all_models(server: Server, files: dict[str, Path], rounds: int) -> str:
+    rows = []
+    for name in ("MP3", "AAC", "FLAC"):
+        asked = {query: partial(server.curl, files[name], query) for query in (TCN, "")}
+        one, every = in_turns(asked, rounds=rounds).values()
+        rows.append([name, f"{one:.2f} s", f"{every:.2f} s", f"{every / one:.2f}"])
+    return table(["Format", "`tcn`", "No model named", "Ratio"], rows)
 
-    def action(name: str, cores: int, start_s: float) -> None:
-        replies[name] = earmark.Analysis.from_json(analyse(cores, start_s))
 
-    cases = {"one": (1, 0), "two": (2, 0), "last": (1, 60 * (MINUTES * LONG_REPEATS - 1))}
-    times = in_turns({n: partial(action, n, *case) for n, case in cases.items()}, rounds=rounds)
-    if replies["one"].segments != replies["two"].segments:
+def two_cores(both: Server, apart: list[Server], file: Path, query: str, rounds: int) -> list[str]:
+    """Two servers with a core each show what the machine's second core can give at all."""
+    replies: dict[Server, str] = {}
+
+    def ask(*servers: Server) -> None:
+        found = threads.map(lambda server: server.curl(file, query), servers)
+        replies.update(zip(servers, found, strict=True))
+
+    ways = {"one": apart[:1], "two": [both], "apart": apart}
+    with ThreadPoolExecutor() as threads:
+        times = in_turns({way: partial(ask, *own) for way, own in ways.items()}, rounds=rounds)
+    first, *others = (
+        [result.segments for result in earmark.Analysis.from_json(reply).results]
+        for reply in replies.values()
+    )
+    if any(other != first for other in others):
         raise SystemExit("Two cores found other segments than one.")
+    gain, most = times["one"] / times["two"], 2 * times["one"] / times["apart"]
+    seconds = [f"{times[way]:.2f} s" for way in ("one", "two")]
+    return [*seconds, f"{gain:.2f}", f"{most:.2f}", f"{gain / most:.0%}"]
+
+
+def long_file(way: str, analyse: Callable[[int, float], object], rounds: int) -> list[str]:
+    """`analyse` takes a number of cores and a start."""
+    cases = {"one": (1, 0), "two": (2, 0), "last": (1, 60 * (MINUTES * LONG_REPEATS - 1))}
+    times = in_turns({n: partial(analyse, *case) for n, case in cases.items()}, rounds=rounds)
     return [
         way,
         f"{times['one']:.1f} s",
@@ -69,11 +94,12 @@ def long_file(way: str, analyse: Callable[[int, float], str], rounds: int) -> li
 
 def main() -> None:
     parser = parser_with_material(__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9, help="a third as many for long files")
     args = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as temporary,
         closing(Server(Path(temporary, "one"), cores=[0])) as one,
+        closing(Server(Path(temporary, "other"), cores=[1])) as other,
         closing(Server(Path(temporary, "two"), cores=[0, 1])) as two,
     ):
         samples = shows(args.material, MINUTES)
@@ -81,9 +107,9 @@ def main() -> None:
         files = {name: converted(wav, f"file{suffix}") for name, suffix in FORMATS.items()}
         long = wav.with_name("long.mp3")
         run(*FFMPEG, "-stream_loop", LONG_REPEATS - 1, "-i", files["MP3"], "-c", "copy", long)
-        for server in (one, two):
+        for server in (one, other, two):
             server.settle()
-            server.curl(files["MP3"], TCN)
+            server.curl(files["MP3"])
 
         def request(cores: int, start_s: float) -> str:
             return (one, two)[cores - 1].curl(long, f"{TCN}&start={start_s}")
@@ -93,9 +119,18 @@ def main() -> None:
             return run(*EARMARK, "detect", long, *flags, cores=range(cores))
 
         publish("benchmarks.md", "formats", against_ffmpeg(one, files, args.rounds))
+        publish("benchmarks.md", "all-models", all_models(one, files, args.rounds))
         rows = [
-            long_file("A request, with its upload", request, args.rounds),
-            long_file("`earmark detect`, with its start", command, args.rounds),
+            [name + asked, *two_cores(two, [one, other], files[name], query, args.rounds)]
+            for asked, query in ((", `tcn`", TCN), (", no model named", ""))
+            for name in ("MP3", "AAC")
+        ]
+        header = ["Request", "One core", "Two cores", "Gain", "Two processes gain", "Share"]
+        publish("benchmarks.md", "cores", table(header, rows))
+        rounds = -(-args.rounds // 3)
+        rows = [
+            long_file("A request, with its upload", request, rounds),
+            long_file("`earmark detect`, with its start", command, rounds),
         ]
     header = ["Two hours of MP3", "One core", "Two cores", "Only the last minute, one core"]
     publish("benchmarks.md", "long", table(header, rows))
