@@ -94,6 +94,16 @@ def test_entropy_modulation_matches_plain_histograms():
     np.testing.assert_allclose(entropy_modulation(SPEECH + NOISE / 100)[INNER], expected, rtol=0.01)
 
 
+def test_entropy_counts_every_sample_however_full_its_bin():
+    rng = np.random.default_rng(0)
+    windows = rng.integers(0, 17, (255, 256)).astype(np.float32)
+    for zeros, window in enumerate(windows, 1):
+        window[:zeros], window[-1] = 0, 16
+    shares = [np.histogram(window, 16)[0] / 256 for window in windows]
+    expected = [-sum(p * np.log2(p) for p in window if p) for window in shares]
+    np.testing.assert_allclose(modulation.amplitude_entropy(windows.ravel()), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("window", "bits"), [(np.arange(256), 4), (np.arange(256) % 2, 1), (np.zeros(256), 0)]
 )
@@ -104,6 +114,20 @@ def test_entropy_of_known_histograms(window, bits):
 @pytest.mark.parametrize("feature", [energy_modulation, entropy_modulation])
 def test_speech_is_more_modulated_than_music(feature):
     assert np.median(feature(SPEECH)) > 1.5 * np.median(feature(MUSIC))
+
+
+def test_fine_structure_and_its_stability_match_plain_loops():
+    power, expected = spectra(MUSIC), []
+    for frame in np.maximum(10 * np.log10(power[:, 4:100], dtype=np.float64) - 50, -80):
+        around = np.convolve(np.pad(frame, 4, "symmetric"), np.ones(9) / 9, "valid")
+        ripple = np.maximum(frame - around, -8)
+        expected.append(ripple - ripple.mean())
+    fine = harmonics.fine_structure(power, np.float32(50))
+    np.testing.assert_allclose(fine, expected, atol=1e-3)
+    unit = [frame / (np.sqrt(np.mean(frame**2)) + 0.1) for frame in expected]
+    held = [np.mean(unit[frame - 2] * unit[frame + 3]) for frame in range(2, len(unit) - 3)]
+    found = harmonics.stability(by_step(fine), lags=(5,)).ravel()
+    np.testing.assert_allclose(found, [0, 0, *held, 0, 0, 0], atol=1e-4)
 
 
 def test_a_held_chord_is_stable_noise_is_not_and_a_drone_can_be_taken_out():

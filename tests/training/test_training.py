@@ -217,6 +217,19 @@ def test_each_export_scores_as_its_estimator_does_even_on_silence(vectors, name,
     assert np.median(detector.margins(speech)) > 0 > np.median(detector.margins(music))
 
 
+@pytest.mark.parametrize(
+    "fit", [partial(fit_svm, settings=SvmSettings()), partial(fit_gmm, settings=GmmSettings(6, 3))]
+)
+def test_a_large_export_scores_as_its_estimator_does_whatever_the_batch(fit):
+    # Classes that overlap leave thousands of support vectors on each side.
+    inside, outside, probe = np.random.default_rng(0).normal(size=(3, 1500, 6)).astype(np.float32)
+    detector, graph = fit(inside + 0.2, outside, seed=0), GraphBuilder()
+    graph.op("Identity", detector.write_fast(graph, "features"), output="scores")
+    run = Graph(graph.model([6], {"scores": 1}).SerializeToString()).run
+    np.testing.assert_allclose(run(probe)[:, 0], detector.margins(probe), atol=5e-3)
+    np.testing.assert_array_equal(np.vstack(list(map(run, np.split(probe, 500)))), run(probe))
+
+
 def test_whole_groups_or_datasets_are_held_out_and_every_label_is_on_both_sides(tmp_path):
     clips = [
         Clip(

@@ -21,7 +21,7 @@ from earmark.results import Opened, Segment
 
 # Long enough that the overlap between batches costs little. Summaries are wider, and stay in the
 # processor's cache only in shorter batches.
-FILE_BATCH_STEPS, _MOST_SUMMARY_STEPS = 1600, 640
+FILE_BATCH_STEPS, _MOST_SUMMARY_STEPS = 1600, 480
 
 
 class WindowScorer:

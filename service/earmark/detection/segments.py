@@ -53,7 +53,8 @@ def least_sum(score: float, width: int) -> float:
 
 def runs_of(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """Each stretch of true flags, as `[first, end)`."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    padded = np.concatenate([[False], flags, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
@@ -143,21 +144,19 @@ class Segmenter:
     def _find(self, scores: NDArray[np.int64], duration_s: float | None) -> list[Opened | Segment]:
         sums = self._smooth(scores, last=duration_s is not None)
         over = sums >= least_sum(self._rule.floor, self._width)
-        strong = sums >= least_sum(self._rule.threshold, self._width)
+        # Bytes, because a short stretch of them is searched far sooner than one of an array.
+        strong = (sums >= least_sum(self._rule.threshold, self._width)).tobytes()
         totals = self._total + np.concatenate([[0], np.cumsum(sums)])
         events: list[Opened | Segment] = []
         for first, end in runs_of(over):
             events += self._close_if_gap_until(self._position + first, duration_s)
             run = self._run = self._run or _Run(self._position + first, int(totals[first]))
             run.end, run.total_after = self._position + end, int(totals[end])
-            run.strong = run.strong or bool(strong[first:end].any())
+            run.strong = run.strong or strong.find(1, first, end) >= 0
+            if run.announced or not run.strong:
+                continue
             start, stop = self._times(run, duration_s)
-            if (
-                run.strong
-                and not run.announced
-                and stop > start
-                and stop - start >= self._rule.min_duration - 1e-9
-            ):
+            if stop > start and stop - start >= self._rule.min_duration - 1e-9:
                 run.announced = True
                 events.append(Opened(self._label, start))
         self._position += len(sums)

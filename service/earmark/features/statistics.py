@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from earmark.clock import STEP_FRAMES
+
 Values = NDArray[np.floating]
 
 # The centred whole numbers of steps nearest to 1 s and to 3 s.
@@ -13,7 +15,7 @@ def window_mean(rows: Values, width: int) -> Values:
     """The mean of an odd number of rows, centred on each row and mirrored at the ends."""
     count = len(rows)
     places = np.arange(-(width // 2), count + width // 2) % (2 * count)
-    sums = rows[np.minimum(places, 2 * count - 1 - places)]
+    sums = rows.take(np.minimum(places, 2 * count - 1 - places), axis=0)
     # Sums of 1, 2, 4... rows, added up as the binary digits of the width say. A running sum would
     # carry rounding from a loud stretch into a quiet one.
     total, covered, span = sums[:count].copy(), 1, 1
@@ -27,21 +29,31 @@ def window_mean(rows: Values, width: int) -> Values:
     return total
 
 
+def step_mean(frames: Values) -> Values:
+    """(steps, 6, ...) -> (steps, ...), in the precision of the frames."""
+    total: Values = np.einsum("sf...->s...", frames)
+    total /= STEP_FRAMES
+    return total
+
+
 def moving_mean(frames: Values, *, steps: int = SECOND_STEPS) -> Values:
     """(steps, 6, ...) -> (steps, ...). The window is mirrored at the ends."""
-    return window_mean(frames.mean(axis=1, dtype=np.float64), steps)
+    return window_mean(step_mean(frames), steps)
+
+
+def moving_moments(frames: Values, *, steps: int = SECOND_STEPS) -> tuple[Values, Values]:
+    """The mean and the variance: (steps, 6, ...) -> twice (steps, ...)."""
+    # A variance is a small difference of large sums.
+    exact = frames.astype(np.float64, copy=False)
+    mean, square = moving_mean(exact, steps=steps), moving_mean(exact * exact, steps=steps)
+    return mean, np.maximum(square - mean**2, 0)
 
 
 def moving_variance(frames: Values, *, steps: int = SECOND_STEPS) -> Values:
-    """(steps, 6, ...) -> (steps, ...)."""
-    mean = moving_mean(frames, steps=steps)
-    return np.maximum(moving_mean(np.square(frames, dtype=np.float64), steps=steps) - mean**2, 0)
+    return moving_moments(frames, steps=steps)[1]
 
 
-def filter_frames(frames: Values, taps: Values) -> Values:
-    """A centred FIR filter along time, keeping the shape (steps, 6, ...)."""
+def padded_frames(frames: Values, reach: int) -> Values:
+    """(steps, 6, ...) -> (frames + 2 * reach, ...), with the first and the last repeated."""
     flat = frames.reshape(-1, *frames.shape[2:])
-    reach = len(taps) // 2
-    padded = flat[np.arange(-reach, len(flat) + reach).clip(0, len(flat) - 1)].astype(np.float64)
-    result = sum(tap * padded[shift : shift + len(flat)] for shift, tap in enumerate(taps))
-    return np.asarray(result, frames.dtype).reshape(frames.shape)
+    return np.concatenate([flat[:1].repeat(reach, 0), flat, flat[-1:].repeat(reach, 0)])

@@ -6,7 +6,16 @@ from earmark.arrays import Floats
 from earmark.clock import STEP_FRAMES
 from earmark.features import harmonics, modulation
 from earmark.features.cepstra import CEPSTRA, cepstra, deltas
-from earmark.features.statistics import LONG_STEPS, Values, moving_mean, moving_variance
+from earmark.features.statistics import (
+    LONG_STEPS,
+    SECOND_STEPS,
+    Values,
+    moving_mean,
+    moving_moments,
+    moving_variance,
+    step_mean,
+    window_mean,
+)
 
 # Two long windows in a row, and the longest lag.
 REACH_STEPS = 2 * (LONG_STEPS // 2) + 4
@@ -36,9 +45,12 @@ def summary_parts(traits: Floats) -> dict[str, Values]:
     energy, entropy = traits[..., 0], traits[..., 1]
     cepstrum, fine = traits[..., 2 : 2 + CEPSTRA], traits[..., 2 + CEPSTRA :]
     slopes = deltas(cepstrum)
-    level = cepstrum[..., 0]
-    long_level = moving_mean(level, steps=LONG_STEPS)
-    ripple = harmonics.strength(fine)
+    mean, variance = moving_moments(cepstrum)
+    long_mean, long_variance = moving_moments(cepstrum[..., :4], steps=LONG_STEPS)
+    level, long_level = cepstrum[..., 0].astype(np.float64), long_mean[:, 0]
+    entropy = entropy.astype(np.float64)
+    ripple = harmonics.strength(fine).astype(np.float64)
+    ripple_mean, ripple_variance = moving_moments(ripple)
     held = np.concatenate(
         [
             harmonics.stability(fine, lags=(2, 5, 12, 40)),
@@ -47,23 +59,24 @@ def summary_parts(traits: Floats) -> dict[str, Values]:
         axis=2,
     )
     # A bed of music shows in the frames where the voice is quiet.
-    quiet = 1 / (1 + np.exp((level - moving_mean(level)[:, None]) / 10))[..., None]
+    quiet = 1 / (1 + np.exp((level - mean[:, :1]) / 10))[..., None]
+    step_held = step_mean(held)
     return {
-        "cepstral mean": moving_mean(cepstrum),
-        "cepstral variance": np.log(moving_variance(cepstrum) + 1),
+        "cepstral mean": mean,
+        "cepstral variance": np.log(variance + 1),
         "delta variance": np.log(moving_variance(slopes) + 0.1),
         "4 Hz modulation": np.log(modulation.energy_modulation(energy) + 1e-3),
         "entropy modulation": np.log(modulation.entropy_modulation(entropy) + 1e-3),
         "entropy": moving_mean(entropy),
-        "ripple": moving_mean(ripple),
-        "ripple variance": np.log(moving_variance(ripple) + 0.01),
-        "stability": moving_mean(held),
+        "ripple": ripple_mean,
+        "ripple variance": np.log(ripple_variance + 0.01),
+        "stability": window_mean(step_held, SECOND_STEPS),
         "stability variance": np.log(moving_variance(held[..., :2]) + 1e-3),
-        "long stability": moving_mean(held, steps=LONG_STEPS),
+        "long stability": window_mean(step_held, LONG_STEPS),
         "long stability in pauses": moving_mean(held[..., [1, 3, 5]] * quiet, steps=LONG_STEPS),
-        "long cepstral variance": np.log(moving_variance(cepstrum[..., :4], steps=LONG_STEPS) + 1),
+        "long cepstral variance": np.log(long_variance + 1),
         "long delta variance": np.log(moving_variance(slopes[..., :4], steps=LONG_STEPS) + 0.1),
-        "level against 3 s": moving_mean(level) - long_level,
+        "level against 3 s": mean[:, 0] - long_level,
         "short level against 3 s": moving_mean(level, steps=_SHORT_STEPS) - long_level,
         "short ripple": moving_mean(ripple, steps=_SHORT_STEPS),
     }

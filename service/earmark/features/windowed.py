@@ -34,6 +34,7 @@ class Windowed:
         if final - self._answered < (1 if last else self._batch):
             return None
         held = np.concatenate(self._parts)
+        self._parts = [held]  # so that `compute` can use the memory of the pieces
         output = self._compute(held)[self._answered : final]
         dropped = max(0, final - self._before)
         self._parts = [held[dropped:].copy()]

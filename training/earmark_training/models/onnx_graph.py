@@ -1,6 +1,6 @@
 """A thin way to write ONNX graphs by hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ class GraphBuilder:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._opsets = {"": OPSET}
+        self._shared: dict[tuple[object, ...], str] = {}
 
     def op(self, kind: str, *inputs: str | ArrayLike, output: str = "", **attributes: Any) -> str:
         """Add a node and return its output's name. Inputs are names, or else constants."""
@@ -26,6 +27,12 @@ class GraphBuilder:
         output = output or f"{kind.lower()}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, names, [output], name=output, **attributes))
         return output
+
+    def shared(self, write: Callable[..., str], *arguments: str | int) -> str:
+        """`write(self, *arguments)`, whose nodes are added only the first time."""
+        if (key := (write, *arguments)) not in self._shared:
+            self._shared[key] = write(self, *arguments)
+        return self._shared[key]
 
     def include(self, model: onnx.ModelProto, source: str, *results: str) -> list[str]:
         """Feed `source` to another model, and return the names of its outputs `results`."""

@@ -45,9 +45,15 @@ class GmmDetector:
         return _margins(graph, *likelihoods)
 
     def write_fast(self, graph: GraphBuilder, vectors: str) -> str:
-        """The same, with all of a mixture's components in one matrix product."""
-        inside, outside = (_log_likelihood(graph, vectors, m) for m in (self.inside, self.outside))
-        return _margins(graph, inside, outside)
+        """The same, with the components of both mixtures in one matrix product."""
+        products = graph.shared(_products, vectors, self.inside.means_.shape[1] + 1)
+        inside, outside = _coefficients(self.inside), _coefficients(self.outside)
+        both = graph.op("MatMul", products, np.hstack([inside, outside]))
+        sides = (
+            graph.op("Slice", both, [first], [first + own.shape[1]], [1])
+            for first, own in ((0, inside), (inside.shape[1], outside))
+        )
+        return _margins(graph, *(_log_sum_exp(graph, side) for side in sides))
 
 
 def fit_gmm(inside: Floats, outside: Floats, settings: GmmSettings, *, seed: int) -> GmmDetector:
@@ -72,21 +78,34 @@ def _margins(graph: GraphBuilder, inside: str, outside: str) -> str:
     return graph.op("Asinh", graph.op("Mul", graph.op("Sub", inside, outside), 0.5))
 
 
-def _log_likelihood(graph: GraphBuilder, vectors: str, mixture: GaussianMixture) -> str:
-    components, dimensions = mixture.means_.shape
-    roots = mixture.precisions_cholesky_
+def _products(graph: GraphBuilder, vectors: str, size: int) -> str:
+    """The products of all pairs of (x, 1): it times itself, rotated by 0 to half its `size`."""
+    extended = graph.op("Pad", vectors, [0, 0, 0, 1], 1.0)
+    twice = graph.op("Concat", extended, extended, axis=1)
+    rotated = (graph.op("Slice", twice, [n], [n + size], [1]) for n in range(size // 2 + 1))
+    return graph.op("Concat", *(graph.op("Mul", extended, own) for own in rotated), axis=1)
+
+
+def _coefficients(mixture: GaussianMixture) -> Floats:
+    """From `_products` to each component's weighted log density: (products, components)."""
+    dimensions = mixture.means_.shape[1]
+    roots, size = mixture.precisions_cholesky_, dimensions + 1
     if mixture.covariance_type == "diag":
         roots = roots[:, None, :] * np.eye(dimensions)
-    shifts = np.einsum("kd,kde->ke", mixture.means_, roots)
-    whitened = graph.op("Gemm", vectors, np.hstack(roots), -shifts.ravel())
-    by_component = graph.op(
-        "Reshape", graph.op("Mul", whitened, whitened), [-1, components, dimensions]
-    )
-    distances = graph.op("ReduceSum", by_component, [2], keepdims=0)
-    constants = (
+    whitening = np.concatenate([roots, -mixture.means_[:, None] @ roots], axis=1)
+    forms = -0.5 * whitening @ whitening.mT
+    forms[:, -1, -1] += (
         np.log(mixture.weights_)
         + np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         - dimensions / 2 * np.log(2 * np.pi)
     )
-    joint = graph.op("Add", graph.op("Mul", distances, -0.5), constants)
-    return graph.op("ReduceLogSumExp", joint, axes=[1])
+    shifts, places = np.divmod(np.arange((size // 2 + 1) * size), size)
+    # A product stands for both sides of the diagonal, unless its mirror image is there too.
+    sides = np.where(2 * shifts % size, 2, 1)
+    return np.asarray((sides * forms[:, places, (places + shifts) % size]).T, np.float32)
+
+
+def _log_sum_exp(graph: GraphBuilder, rows: str) -> str:
+    """As a column. `ReduceLogSumExp` is slower, and `Log` rounds a row by its place."""
+    greatest = (graph.op("ReduceMax", x, axes=[1]) for x in (rows, graph.op("LogSoftmax", rows)))
+    return graph.op("Sub", *greatest)

@@ -19,6 +19,8 @@ _DEGREE = 3
 _PENALTY = 3.0
 _GAMMA_TIMES_DIMENSIONS = 0.5
 _VECTORS_PER_CODE = 10
+# Longer sums round worse and need more memory. With the column of zeros, it is a power of two.
+_VECTORS_PER_SUM = 1023
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,34 @@ class SvmDetector:
         if machine.kernel == "poly":
             base = graph.op("Gemm", vectors, gamma * support.T, [machine.coef0])
             kernel = graph.op("Pow", base, float(_DEGREE))
-        else:
-            # -gamma |x - s|^2, with |x|^2 as one more column of x.
-            extended = graph.op(
-                "Concat", vectors, graph.op("ReduceSumSquare", vectors, axes=[1]), axis=1
-            )
-            matrix = gamma * np.vstack([2 * support.T, -np.ones(len(support))])
-            exponent = graph.op("Gemm", extended, matrix, -gamma * np.square(support).sum(axis=1))
-            kernel = graph.op("Exp", exponent)
-        return graph.op("Gemm", kernel, weights, machine.intercept_)
+            return graph.op("Gemm", kernel, weights, machine.intercept_)
+        # log |weight| - gamma |x - s|^2 is linear in (x, |x|^2, 1).
+        constants = np.log(np.abs(weights[:, 0])) - gamma * np.square(support).sum(axis=1)
+        exponents = np.vstack([2 * gamma * support.T, np.full(len(support), -gamma), constants])
+        extended, sums, signs = graph.shared(_with_norm_and_one, vectors), [], []
+        for sign in (1.0, -1.0):
+            own = exponents[:, np.sign(weights[:, 0]) == sign]
+            for first in range(0, own.shape[1], _VECTORS_PER_SUM):
+                part = own[:, first : first + _VECTORS_PER_SUM]
+                sums.append(_one_plus_exponentials(graph, extended, part))
+                signs.append([sign])
+        offset = machine.intercept_ - np.sum(signs)
+        return graph.op("Gemm", graph.op("Concat", *sums, axis=1), signs, offset)
+
+
+def _with_norm_and_one(graph: GraphBuilder, vectors: str) -> str:
+    norms = graph.op("ReduceSumSquare", vectors, axes=[1])
+    return graph.op("Pad", graph.op("Concat", vectors, norms, axis=1), [0, 0, 0, 1], 1.0)
+
+
+def _one_plus_exponentials(graph: GraphBuilder, rows: str, matrix: Floats) -> str:
+    """`1 + exp(rows @ matrix).sum(axis=1)` as a column.
+
+    That is the reciprocal of the share that a softmax gives to one more column of zeros. The
+    softmax sums each row while it is in the cache, where `Exp` and a sum take a third longer.
+    """
+    shares = graph.op("Softmax", graph.op("MatMul", rows, np.pad(matrix, ((0, 0), (1, 0)))))
+    return graph.op("Reciprocal", graph.op("Gather", shares, [0], axis=1))
 
 
 def quantised(vectors: Floats, *, most: int, seed: int) -> Floats:
