@@ -21,7 +21,7 @@ _FORMATS = (
     "wav,w64,aiff,caf,au,flac,mp3,aac,loas,ac3,eac3,dts,ogg,mov,matroska,asf,avi,flv,rm,"
     "mpeg,mpegts,mxf,amr,wv,ape,tta,nistsphere"
 )
-_OPTIONS = {
+OPEN_OPTIONS = {
     "format_whitelist": _FORMATS,
     "protocol_whitelist": "none",
     # FFmpeg takes FLAC frames of over 160 kB for noise if a read fills its buffer to the byte.
@@ -51,18 +51,18 @@ def open_container(file: BinaryIO, *, by_link: bool = False) -> InputContainer:
 def input_of(file: BinaryIO, *, by_link: bool) -> tuple[Reader | Links, dict[str, str]]:
     """What FFmpeg is to read, from the start, and its options."""
     if not file.seekable():
-        return _piped(Reader(file)), _OPTIONS | _PIPE_OPTIONS
+        return _piped(Reader(file)), OPEN_OPTIONS | _PIPE_OPTIONS
     if not file.seek(0, io.SEEK_END):
         raise NotAudioError("The file is empty. Check that it was saved or copied completely.")
     head = Reader(file).read(_FILE_HEAD_BYTES)
     if by_link and head.startswith(b"OggS"):
-        return OggLinks(Reader(file).read), _OPTIONS
+        return OggLinks(Reader(file).read), OPEN_OPTIONS
     if by_link and (stride := stride_of(head)):
         with open_container(file) as container:
             if container.format.name == "mpegts":
-                return TransportLinks(Reader(file).read, stride), _OPTIONS
+                return TransportLinks(Reader(file).read, stride), OPEN_OPTIONS
     reader = Reader(file, *Chunks(file).mended_header() or ())
-    return reader, _OPTIONS | _WAV_OPTIONS if head[8:12] == b"WAVE" else _OPTIONS
+    return reader, OPEN_OPTIONS | _WAV_OPTIONS if head[8:12] == b"WAVE" else OPEN_OPTIONS
 
 
 def _piped(pipe: Reader) -> Links:

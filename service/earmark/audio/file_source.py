@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import BinaryIO
 
 import av
@@ -11,10 +11,11 @@ import numpy as np
 
 from earmark.arrays import Floats
 from earmark.audio.broadcast import Broadcast
+from earmark.audio.bulk import IrregularError, bulk_frames, suits_bulk
 from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, block_samples, channels_of
-from earmark.audio.gather import gathered
+from earmark.audio.gather import Items, gathered
 from earmark.audio.mix import mixed
 from earmark.audio.read_ahead import read_ahead
 from earmark.audio.recorded_at import creation_time_of, origination_of
@@ -22,7 +23,7 @@ from earmark.audio.source import FILE_BLOCK_S, Source
 from earmark.audio.track import Track
 from earmark.audio.track_choice import listed_tracks, other_tracks, other_tracks_notice
 from earmark.audio.video import MAX_FRAME_RATE, frame_rate_of, timecode_of
-from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, to_samples
+from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE, SAMPLE_RATE, to_samples
 from earmark.errors import InvalidOptionError, UndecodableError
 from earmark.options import Options
 from earmark.results import MAX_TIME_REFERENCE_S, Notice
@@ -30,9 +31,10 @@ from earmark.sources.files import open_file
 
 _PIPE_BLOCK_S = 0.1
 _RESAMPLER_RUN_UP_S = 1.0
-# Each call into NumPy stalls the decoder's thread on Python's lock, so these blocks are larger.
-# Two let it go on while the models run on a batch.
-_AHEAD_BLOCK_S, _BLOCKS_AHEAD = 3 * FILE_BLOCK_S, 2
+# Enough for the decoder to go on while the models run on a batch.
+_AHEAD_S = 48.0
+# Each call into NumPy stalls a thread that takes Python's lock for every packet.
+_THREAD_BLOCK_S = 24.0
 _SILENCE_BLOCK = to_samples(FILE_BLOCK_S)
 
 
@@ -73,11 +75,9 @@ class FileSource(Source):
             for track in tracks:
                 self._refuse_if_plainly_too_long(track)
             if len(tracks) == 1:
-                yield from self._blocks_of(
-                    main, is_main=True, ahead=self._ahead, pass_over=self._pass_over
-                )
+                yield from self._blocks_alone(main)
             else:
-                each = [self._blocks_of(t, is_main=t is main, pass_over=_silence) for t in tracks]
+                each = [self._blocks_to_mix(track, is_main=track is main) for track in tracks]
                 yield from mixed(each, self._repairs.add)
         if not self.sample_rate:
             raise UndecodableError(
@@ -123,24 +123,42 @@ class FileSource(Source):
             )
         return others
 
+    def _blocks_alone(self, track: Track) -> Iterator[Floats]:
+        if not self._options.start and suits_bulk(self._file, track):
+            size = block_samples(track.decoder.rate, track.decoder.channels, FILE_BLOCK_S)
+            with suppress(IrregularError):
+                frames = bulk_frames(self._file, track, size)
+                yield from self._blocks_of(self._ahead_of(frames, FILE_BLOCK_S), self._pass_over)
+                return
+            self._position = 0  # what has been given already is not given again
+        block_s = _THREAD_BLOCK_S if self._ahead else FILE_BLOCK_S
+        skipped_s = self._skip(track, self._options.start + self.samples / SAMPLE_RATE)
+        items = _gathered(track, block_s if self._file.seekable() else _PIPE_BLOCK_S)
+        yield from self._blocks_of(self._ahead_of(items, block_s), self._pass_over, skipped_s)
+
+    def _blocks_to_mix(self, track: Track, *, is_main: bool) -> Iterator[Floats]:
+        skipped_s = self._skip(track, self._options.start)
+        items = _gathered(track, FILE_BLOCK_S)
+        yield from self._blocks_of(items, _silence, skipped_s, is_main=is_main)
+
+    def _skip(self, track: Track, time_s: float) -> float:
+        return track.skip_towards(time_s - _RESAMPLER_RUN_UP_S, self._on_progress)
+
+    def _ahead_of(self, items: Items, block_s: float) -> Items:
+        return read_ahead(items, most=round(_AHEAD_S / block_s)) if self._ahead else items
+
     def _blocks_of(
         self,
-        track: Track,
-        *,
-        is_main: bool,
-        ahead: bool = False,
+        items: Items,
         pass_over: Callable[[int], Iterable[Floats]],
+        skipped_s: float = 0.0,
+        *,
+        is_main: bool = True,
     ) -> Iterator[Floats]:
         """`pass_over` is told how many samples were skipped, and gives what stands for them."""
-        skipped_s = track.skip_towards(self._options.start - _RESAMPLER_RUN_UP_S, self._on_progress)
-        block_s = FILE_BLOCK_S if self._file.seekable() else _PIPE_BLOCK_S
-        block_s = _AHEAD_BLOCK_S if ahead else block_s
-        items = gathered(
-            track.items(), lambda own: block_samples(own.rate, own.layout.nb_channels, block_s)
-        )
         converter: Converter | None = None
-        with closing(read_ahead(items, most=_BLOCKS_AHEAD) if ahead else items) as source:
-            for item in source:
+        with closing(items):
+            for item in items:
                 if isinstance(item, float):
                     yield from _silence(to_samples(item))
                 elif item is not None:
@@ -169,6 +187,10 @@ class FileSource(Source):
         suspect = not claimed or not 0 < claimed / av.time_base <= limit_s
         if suspect and proves_longer_than(self._file, track.number, limit_s):
             raise self._too_long()
+
+
+def _gathered(track: Track, block_s: float) -> Items:
+    return gathered(track.items(), lambda x: block_samples(x.rate, x.layout.nb_channels, block_s))
 
 
 def _silence(samples: int) -> Iterator[Floats]:

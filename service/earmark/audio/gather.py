@@ -6,13 +6,14 @@ import av
 
 from earmark.audio.timeline import Item
 
+# None ends each stretch of one rate, layout and sample format.
+Items = Generator[Item | None, None, None]
 
-def gathered(
-    items: Iterable[Item], size_of: Callable[[av.AudioFrame], int]
-) -> Generator[Item | None, None, None]:
+
+def gathered(items: Iterable[Item], size_of: Callable[[av.AudioFrame], int]) -> Items:
     """Frames of the size that `size_of` names for their kind, and the silences between them.
 
-    None ends each stretch of one rate, layout and sample format, whose last frame may be shorter.
+    The last frame of a stretch may be shorter.
     """
     fifo, size = av.AudioFifo(), 0
     for item in items:

@@ -1,15 +1,15 @@
 """An iterator that works on a thread of its own, a few items ahead of its reader."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 
-def read_ahead(items: Iterator[Item], *, most: int) -> Generator[Item, None, None]:
-    """Errors come in their turn. Once this is closed, the thread no longer touches `items`."""
+def read_ahead(items: Generator[Item, None, None], *, most: int) -> Generator[Item, None, None]:
+    """Errors come in their turn. Closing this ends the thread, and closes `items`."""
     thread = ThreadPoolExecutor(1, "decoder")
     try:
         coming = deque(thread.submit(next, items) for _ in range(most))
@@ -18,3 +18,4 @@ def read_ahead(items: Iterator[Item], *, most: int) -> Generator[Item, None, Non
             yield coming.popleft().result()
     finally:
         thread.shutdown(cancel_futures=True)
+        items.close()

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 
 from earmark.arrays import Floats
@@ -43,10 +43,11 @@ class Source(ABC):
         self.recorded_at: str | None = None
         self.tracks: list[AudioTrack] | None = None
 
-    def blocks(self) -> Iterator[Floats]:
+    def blocks(self) -> Generator[Floats, None, None]:
         """Blocks of a few seconds of the range, 16 kHz mono. Memory does not grow with length."""
         first = to_samples(self._options.start)
         last = None if self._options.end is None else to_samples(self._options.end)
+        # A source may go back and decode again, so what is wanted begins after what was given.
         with closing(self._converted()) as converted:
             for block in converted:
                 self._on_progress()
@@ -56,7 +57,7 @@ class Source(ABC):
                 self._position += len(block)
                 if self._position > self._max_duration_s * SAMPLE_RATE:
                     raise self._too_long()
-                if len(wanted := block[max(0, first - offset) :]):
+                if len(wanted := block[max(0, first + self.samples - offset) :]):
                     self.samples += len(wanted)
                     yield wanted
                 if self._position == last:
@@ -72,7 +73,7 @@ class Source(ABC):
 
         The share is None where no length is known, or the sound has outlasted it.
         """
-        start_s, reached_s = self._options.start, self._position / SAMPLE_RATE
+        start_s, reached_s = self._options.start, max(self._position, self.samples) / SAMPLE_RATE
         end_s = min(self._claimed_s, self._options.end or math.inf)
         if not (start_s < end_s < math.inf and reached_s <= end_s + FILE_BLOCK_S):
             return None, reached_s

@@ -15,7 +15,7 @@ Item = av.AudioFrame | float
 
 MAX_GAP_S = 600.0
 # Containers round their timestamps, and some recorders jitter.
-_JITTER_S = 0.1
+JITTER_S = 0.1
 # A jump must hold for this long; a damaged timestamp soon returns to the old clock.
 _CONFIRM_S = 1.0
 _MAX_READ_FAILURES = 100
@@ -70,7 +70,7 @@ class Timeline:
             length_s = frame.samples / frame.sample_rate
             # Nearly every frame passes the first test, which saves a call.
             lead_s = (frame.pts or 0) * tick_s - self.origin_s - self.position_s - held_s
-            if -_JITTER_S <= lead_s <= _JITTER_S or abs(self._lead_s(frame) - held_s) <= _JITTER_S:
+            if -JITTER_S <= lead_s <= JITTER_S or abs(self._lead_s(frame) - held_s) <= JITTER_S:
                 if held:
                     yield from held
                     self.position_s += held_s
@@ -95,11 +95,11 @@ class Timeline:
     def _follow_timestamps(self, frames: list[av.AudioFrame]) -> Iterator[Item]:
         for frame in frames:
             lead_s = self._lead_s(frame)
-            if _JITTER_S < lead_s <= MAX_GAP_S:
+            if JITTER_S < lead_s <= MAX_GAP_S:
                 self._repairs.add("timestamp_gap", self.position_s)
                 self.position_s += lead_s
                 yield lead_s
-            elif abs(lead_s) > _JITTER_S:
+            elif abs(lead_s) > JITTER_S:
                 if abs(lead_s) > _CONFIRM_S:
                     self._repairs.add("timestamp_jump", self.position_s)
                 self.origin_s += lead_s
