@@ -11,8 +11,10 @@ from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.filter import Graph
 
+from earmark.arrays import Floats
 from earmark.audio.container import OPEN_OPTIONS
 from earmark.audio.gather import Items
 from earmark.audio.timeline import JITTER_S
@@ -45,22 +47,32 @@ def suits_bulk(file: BinaryIO, track: Track) -> bool:
 
 
 def bulk_frames(file: BinaryIO, track: Track, size: int) -> Items:
-    """Each frame waits until the next one's timestamp shows that it has no gap."""
-    held: list[av.AudioFrame] = []
+    """Only the next item proves that a frame has no gap in it. `proven` waits for that."""
     position_s = 0.0
     try:
         with _graph_of(file.fileno(), track, size) as graph:
             for frame in _pulled(graph):
                 if frame.time is None or abs(frame.time - track.origin_s - position_s) > JITTER_S:
                     raise IrregularError
-                yield from held
-                held, position_s = [frame], position_s + frame.samples / frame.rate
+                position_s += frame.samples / frame.rate
+                yield frame
     except av.FFmpegError as error:
         raise IrregularError from error
     # FFmpeg's filter takes a read that fails for the end of the file.
     if abs(position_s - _length_s(track)) > JITTER_S:
         raise IrregularError
-    yield from [*held, None]
+    yield None
+
+
+def proven(blocks: Iterator[Floats], *, together: int) -> Iterator[Floats]:
+    """The blocks made of `bulk_frames`, several joined, once another has followed them."""
+    held: list[Floats] = []
+    for block in blocks:
+        if len(held) == together:
+            yield np.concatenate(held)
+            held = []
+        held.append(block)
+    yield np.concatenate(held)
 
 
 def _format_of(track: Track) -> str:
@@ -91,6 +103,7 @@ def _graph_of(descriptor: int, track: Track, size: int) -> Iterator[Graph]:
                 dec_threads="1",
             ),
             graph.add("asetnsamples", n=str(_FIRST_STAGE_SAMPLES), p="0"),
+            graph.add("aformat", sample_fmts="fltp"),
             graph.add("asetnsamples", n=str(size), p="0"),
             graph.add("abuffersink"),
         ).configure()

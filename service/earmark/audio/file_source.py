@@ -11,7 +11,7 @@ import numpy as np
 
 from earmark.arrays import Floats
 from earmark.audio.broadcast import Broadcast
-from earmark.audio.bulk import IrregularError, bulk_frames, suits_bulk
+from earmark.audio.bulk import IrregularError, bulk_frames, proven, suits_bulk
 from earmark.audio.chunks import Chunks
 from earmark.audio.container import open_container, proves_longer_than
 from earmark.audio.converter import Converter, block_samples, channels_of
@@ -35,6 +35,8 @@ _RESAMPLER_RUN_UP_S = 1.0
 _AHEAD_S = 48.0
 # Each call into NumPy stalls a thread that takes Python's lock for every packet.
 _THREAD_BLOCK_S = 24.0
+# On one core, this much is converted while it is still in the processor's cache.
+_CACHED_BLOCK_S = 2.0
 _SILENCE_BLOCK = to_samples(FILE_BLOCK_S)
 
 
@@ -125,16 +127,21 @@ class FileSource(Source):
 
     def _blocks_alone(self, track: Track) -> Iterator[Floats]:
         if not self._options.start and suits_bulk(self._file, track):
-            size = block_samples(track.decoder.rate, track.decoder.channels, FILE_BLOCK_S)
             with suppress(IrregularError):
-                frames = bulk_frames(self._file, track, size)
-                yield from self._blocks_of(self._ahead_of(frames, FILE_BLOCK_S), self._pass_over)
+                yield from self._blocks_in_bulk(track)
                 return
             self._position = 0  # what has been given already is not given again
         block_s = _THREAD_BLOCK_S if self._ahead else FILE_BLOCK_S
         skipped_s = self._skip(track, self._options.start + self.samples / SAMPLE_RATE)
         items = _gathered(track, block_s if self._file.seekable() else _PIPE_BLOCK_S)
         yield from self._blocks_of(self._ahead_of(items, block_s), self._pass_over, skipped_s)
+
+    def _blocks_in_bulk(self, track: Track) -> Iterator[Floats]:
+        block_s = FILE_BLOCK_S if self._ahead else _CACHED_BLOCK_S
+        size = block_samples(track.decoder.rate, track.decoder.channels, block_s)
+        frames = self._ahead_of(bulk_frames(self._file, track, size), block_s)
+        with closing(self._blocks_of(frames, self._pass_over)) as blocks:
+            yield from proven(blocks, together=round(FILE_BLOCK_S / block_s))
 
     def _blocks_to_mix(self, track: Track, *, is_main: bool) -> Iterator[Floats]:
         skipped_s = self._skip(track, self._options.start)
@@ -154,7 +161,7 @@ class FileSource(Source):
         skipped_s: float = 0.0,
         *,
         is_main: bool = True,
-    ) -> Iterator[Floats]:
+    ) -> Generator[Floats, None, None]:
         """`pass_over` is told how many samples were skipped, and gives what stands for them."""
         converter: Converter | None = None
         with closing(items):
