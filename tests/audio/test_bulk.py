@@ -88,8 +88,7 @@ def test_what_is_irregular_is_repaired_and_reported_alike(from_disk, name):
     samples, notices, by_packet = from_disk(content)
     assert by_packet
     assert notices == source.notices()
-    # After a seek, AAC fills some bands with other noise.
-    np.testing.assert_allclose(samples, expected, atol=2e-3)
+    np.testing.assert_array_equal(samples, expected)
     np.testing.assert_array_equal(from_disk(content, ahead=True)[0], samples)
 
 

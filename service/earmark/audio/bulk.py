@@ -1,6 +1,6 @@
 """An ordinary file decoded inside FFmpeg, seconds at a time, with no Python for each packet.
 
-It repairs nothing. At the first doubt it gives up, and `Timeline` takes over from there.
+It repairs nothing. At the first doubt it gives up, and `Timeline` takes over.
 """
 
 import gc
@@ -21,7 +21,7 @@ from earmark.audio.timeline import JITTER_S
 from earmark.audio.track import Track
 from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 
-# They state a track's length, and seek to the sample.
+# They state a track's length, which shows whether all of it was read.
 _FORMATS = ("flac", "mov", "mp3")
 # The file is opened a second time, which must pay off.
 _SHORTEST_S = 60.0

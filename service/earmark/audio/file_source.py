@@ -126,13 +126,16 @@ class FileSource(Source):
         return others
 
     def _blocks_alone(self, track: Track) -> Iterator[Floats]:
-        if not self._options.start and suits_bulk(self._file, track):
+        from_s = self._options.start
+        if not from_s and suits_bulk(self._file, track):
             with suppress(IrregularError):
                 yield from self._blocks_in_bulk(track)
                 return
-            self._position = 0  # what has been given already is not given again
+            self._position = 0
+            # After a seek, AAC decodes to other noise, and FLAC meets damage in another way.
+            from_s = self.samples / SAMPLE_RATE if self.codec == "mp3" else 0.0
         block_s = _THREAD_BLOCK_S if self._ahead else FILE_BLOCK_S
-        skipped_s = self._skip(track, self._options.start + self.samples / SAMPLE_RATE)
+        skipped_s = self._skip(track, from_s)
         items = _gathered(track, block_s if self._file.seekable() else _PIPE_BLOCK_S)
         yield from self._blocks_of(self._ahead_of(items, block_s), self._pass_over, skipped_s)
 

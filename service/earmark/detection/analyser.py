@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import BinaryIO
 
@@ -146,10 +147,11 @@ class Analyser:
         started = time.perf_counter()
         segments: list[list[Segment]] = [[] for _ in pipeline.runs]
         collector = _ArrayCollector(pipeline, options, spool, keep=keep)
-        for block, last in pipeline.stopwatch.decoding(source.blocks()):
-            for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
-                own.extend(event for event in events if isinstance(event, Segment))
-            collector.push(block, last=last)
+        with closing(source.blocks()) as blocks:  # an error here ends the decoder's thread too
+            for block, last in pipeline.stopwatch.decoding(blocks):
+                for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
+                    own.extend(event for event in events if isinstance(event, Segment))
+                collector.push(block, last=last)
         runs = zip(pipeline.runs, segments, strict=True)
         analysis = Analysis(
             audio=source.info(name),

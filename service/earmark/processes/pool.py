@@ -27,6 +27,7 @@ class ProcessPool:
         self._start = partial(
             AnalysisProcess, bundle, niceness=niceness, stall_timeout_s=stall_timeout_s
         )
+        self.size = size
         self.busy = 0
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()

@@ -172,7 +172,8 @@ class Indexer:
         return Result(unpack_document(row.document), packed, row.standard)
 
     def _analyse(self, path: Path, name: str) -> Result:
-        task = FindingsJob(Job(name, self._options, self._max_duration_s), keep=True)
+        ahead = 2 * len(self._survey.work) <= self._pool.size
+        task = FindingsJob(Job(name, self._options, self._max_duration_s, ahead), keep=True)
         with self._pool.lease() as process:
             findings = task.run_in(process, path, abandoned=self._stopping.is_set)
         return result_of(findings, self._options, self._pool.bundle.manifest)
