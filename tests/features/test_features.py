@@ -23,7 +23,7 @@ def by_step(frames):
 
 
 def spectra(samples):
-    return power_spectra(np.pad(samples, 128), window_samples=512)
+    return power_spectra(np.pad(samples, 128))
 
 
 def second_around(frames, step):

@@ -15,22 +15,18 @@ MEL_BANDS = 64
 MEL_LOW_HZ, MEL_HIGH_HZ = 60.0, 7600.0
 # Far below the quietest 24-bit recording, so it only ever meets digital silence.
 SILENCE_DB = -250.0
+# Times its size, which the transform takes out again.
+_HANN = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32) * np.float32(WINDOW_SAMPLES)
 
 
-@cache
-def _hann(size: int) -> Floats:
-    """Times its size, which the transform takes out again."""
-    return np.hanning(size + 1)[:-1].astype(np.float32) * np.float32(size)
-
-
-def power_spectra(samples: Floats, *, window_samples: int) -> Floats:
-    """One Hann-windowed spectrum every 16 ms: (frames, window_samples / 2 + 1).
+def power_spectra(samples: Floats) -> Floats:
+    """One Hann-windowed spectrum every 16 ms: (frames, 257).
 
     Several rows of samples give their frames one row after another.
     """
-    windows = sliding_window_view(samples, window_samples, axis=-1)[..., ::FRAME_SAMPLES, :]
+    windows = sliding_window_view(samples, WINDOW_SAMPLES, axis=-1)[..., ::FRAME_SAMPLES, :]
     # With its default scaling, NumPy transforms in double precision and takes five times as long.
-    spectra = np.fft.rfft(windows * _hann(window_samples), norm="forward")
+    spectra = np.fft.rfft(windows * _HANN, norm="forward")
     parts = spectra.reshape(-1, spectra.shape[-1]).view(np.float32)
     parts *= parts
     power: Floats = parts[:, ::2] + parts[:, 1::2]

@@ -15,7 +15,6 @@ from earmark.features.level import PeakFollower, relative_to
 from earmark.features.spectrum import (
     MARGIN_SAMPLES,
     MEL_BANDS,
-    WINDOW_SAMPLES,
     log_mel,
     power_spectra,
 )
@@ -76,7 +75,7 @@ class FeatureStream:
     @classmethod
     def _analyse(cls, streams: Sequence[Self], chunks: Sequence[Floats]) -> None:
         rows = np.array(chunks) if len(chunks) > 1 else chunks[0]
-        power = power_spectra(rows, window_samples=WINDOW_SAMPLES)
+        power = power_spectra(rows)
         bands = log_mel(power)
         reference = PeakFollower.follow_together([stream._peak for stream in streams], bands)
         bands = relative_to(bands, reference)

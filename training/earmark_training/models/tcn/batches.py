@@ -9,7 +9,6 @@ from earmark.features.level import PeakFollower, relative_to
 from earmark.features.spectrum import (
     MARGIN_SAMPLES,
     MEL_BANDS,
-    WINDOW_SAMPLES,
     log_mel,
     power_spectra,
 )
@@ -17,7 +16,7 @@ from earmark.features.spectrum import (
 
 def absolute_log_mel(samples: Floats) -> Floats:
     """(steps, 6, 64) in dB, with the level still in it."""
-    power = power_spectra(np.pad(samples, MARGIN_SAMPLES), window_samples=WINDOW_SAMPLES)
+    power = power_spectra(np.pad(samples, MARGIN_SAMPLES))
     return log_mel(power).reshape(-1, STEP_FRAMES, MEL_BANDS)
 
 
