@@ -155,7 +155,11 @@ class FileSource(Source):
         return track.skip_towards(time_s - _RESAMPLER_RUN_UP_S, self._on_progress)
 
     def _ahead_of(self, items: Items, block_s: float) -> Items:
-        return read_ahead(items, most=round(_AHEAD_S / block_s)) if self._ahead else items
+        def note(seconds: float) -> None:
+            self.overlap_s += seconds
+
+        most = round(_AHEAD_S / block_s)
+        return read_ahead(items, most=most, on_saved=note) if self._ahead else items
 
     def _blocks_of(
         self,

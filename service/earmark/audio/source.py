@@ -33,6 +33,7 @@ class Source(ABC):
         self._position = 0
         self._claimed_s = math.inf  # the length, by a header
         self.samples = 0
+        self.overlap_s = 0.0  # decoding that went on while the blocks were used
         self.sample_rate = 0
         self.channels = 0
         self.codec = ""

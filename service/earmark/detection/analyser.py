@@ -152,6 +152,7 @@ class Analyser:
                 for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
                     own.extend(event for event in events if isinstance(event, Segment))
                 collector.push(block, last=last)
+        pipeline.stopwatch.seconds["decode"] += source.overlap_s
         runs = zip(pipeline.runs, segments, strict=True)
         analysis = Analysis(
             audio=source.info(name),
