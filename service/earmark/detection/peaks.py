@@ -6,7 +6,7 @@ from earmark.arrays import Floats, TimedArray
 from earmark.clock import FRAME_SAMPLES, SAMPLE_RATE
 from earmark.detection.spool import Spool, SpooledRows
 
-_MOST_PEAKS, _PEAKS_AT_ONCE = 120_000, 4096
+_MOST_PEAKS, _FRAMES_AT_ONCE = 120_000, 1 << 14
 
 
 class PeakCollector:
@@ -25,7 +25,7 @@ class PeakCollector:
         """In hundredths of the loudest."""
         self._peaks.extend(self._rest.max(initial=0).reshape(1, 1))
         merged = -(-self._peaks.length // _MOST_PEAKS)
-        parts = self._peaks.parts(merged * _PEAKS_AT_ONCE)
+        parts = self._peaks.parts(merged * max(1, _FRAMES_AT_ONCE // merged))
         peaks = np.concatenate(
             [np.maximum.reduceat(own[:, 0], np.arange(0, len(own), merged)) for own in parts],
             dtype=np.float64,

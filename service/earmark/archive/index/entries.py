@@ -244,8 +244,9 @@ def _carry_corrections(
     """To a new analysis. Even of the same file, it may be of another track or clock."""
     if not pieces.at_home(connection, row.id):
         return False
-    old, new = (read_arrays(connection, number, ARRAYS) for number in (row.analysis, analysis))
-    if is_identical(old, new):  # the old one need not be kept, and may lack a fingerprint
+    new = read_arrays(connection, analysis, ARRAYS)
+    # Then the old one need not be kept, and it may lack a fingerprint.
+    if is_identical(read_arrays(connection, row.analysis, ARRAYS), new):
         own = revisions.update().where(revisions.c.analysis == row.analysis)
         connection.execute(own, {"analysis": analysis})
     return pieces.follow(connection, row.id, new, subject)
