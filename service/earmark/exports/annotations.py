@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from statistics import fmean
 
 from earmark.exports.text import caption, confidence_of, model_name
@@ -20,14 +21,19 @@ def write_textgrid(analysis: Analysis) -> str:
     end = max(0.001, round(analysis.audio.start + analysis.audio.duration, 3), *ends)
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0"]
     lines += [f"xmax = {end}", "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    quoted = cache(_quoted)
     for number, (name, segments) in enumerate(tiers, 1):
         intervals = list(_tiling(segments, end))
         tier = ['class = "IntervalTier"', f"name = {_quoted(name)}", "xmin = 0", f"xmax = {end}"]
         tier.append(f"intervals: size = {len(intervals)}")
-        for index, (start, stop, text) in enumerate(intervals, 1):
-            tier += [f"intervals [{index}]:", f"    xmin = {start}", f"    xmax = {stop}"]
-            tier.append(f"    text = {_quoted(text)}")
         lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+        lines += [
+            f"        intervals [{index}]:\n"
+            f"            xmin = {start}\n"
+            f"            xmax = {stop}\n"
+            f"            text = {quoted(text)}"
+            for index, (start, stop, text) in enumerate(intervals, 1)
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -58,20 +64,21 @@ def write_label_studio(analysis: Analysis) -> str:
     """A list of one task, for `<Audio name="audio">` with `<Labels name="label">`."""
     predictions = [_prediction(analysis, result) for result in analysis.results]
     task = {"data": {"audio": analysis.audio.name}, "predictions": predictions}
-    return json.dumps([task], ensure_ascii=False) + "\n"
+    return json.dumps([task], ensure_ascii=False, check_circular=False) + "\n"
 
 
 def _prediction(analysis: Analysis, result: ModelResult) -> dict[str, object]:
+    model, length = model_name(result), analysis.audio.start + analysis.audio.duration
     return {
         "model_version": f"earmark-{result.model}",
         "score": round(fmean([confidence_of(s) for s in result.segments] or [0]), 3),
         "result": [
             {
-                "id": f"{model_name(result)}-{index}",
+                "id": f"{model}-{index}",
                 "from_name": "label",
                 "to_name": "audio",
                 "type": "labels",
-                "original_length": analysis.audio.start + analysis.audio.duration,
+                "original_length": length,
                 "value": {"start": s.start, "end": s.end, "channel": 0, "labels": [s.label]},
                 "score": confidence_of(s),
             }

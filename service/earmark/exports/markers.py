@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree
 
-from earmark.exports.tables import csv_text
-from earmark.exports.text import captioned, confidence_of, one_line, stem
+from earmark.exports.tables import csv_cells, csv_text
+from earmark.exports.text import THREE_DIGITS, TWO_DIGITS, captioned, confidence_of, one_line, stem
 from earmark.exports.timecode import FrameClock
 from earmark.exports.xmeml import add, as_text, rate_of, timecode_of
 from earmark.results import RECORDING_START, Analysis
@@ -64,32 +64,41 @@ def write_fcp7xml(analysis: Analysis) -> str:
         },
     }
     root = ElementTree.Element("xmeml", version="4")
-    parent = add(root, "sequence", sequence)
-    for segment, text in captioned(analysis):
+    add(root, "sequence", sequence)
+    # As text, since elements would take five times as long, and far more memory.
+    markers = []
+    for segment, name in captioned(analysis, _name_element):
         first = clock.frame_at(segment.start)
-        marker = {
-            "name": text,
-            "comment": f"confidence {confidence_of(segment):.2f}",
-            "in": first,
-            "out": max(first + 1, clock.frame_at(segment.end)),
-        }
-        add(parent, "marker", marker)
-    return as_text(root)
+        markers.append(
+            f"    <marker>\n      {name}\n"
+            f"      <comment>confidence {confidence_of(segment):.2f}</comment>\n"
+            f"      <in>{first}</in>\n"
+            f"      <out>{max(first + 1, clock.frame_at(segment.end))}</out>\n    </marker>\n"
+        )
+    before, *after = as_text(root).rpartition("  </sequence>")
+    return "".join([before, *markers, *after])
+
+
+def _name_element(text: str) -> str:
+    element = ElementTree.Element("name")
+    element.text = text
+    return ElementTree.tostring(element, encoding="unicode")
 
 
 def write_reaper(analysis: Analysis) -> str:
     """The table that Reaper's Region/Marker Manager imports. An `R` makes a row a region."""
     zero = round(analysis.audio.time_reference or 0, 3)
     rows = [("M1", RECORDING_START, _minutes_and_seconds(zero), "", "")] if zero else []
-    for number, (segment, text) in enumerate(captioned(analysis), 1):
-        start, end = (_minutes_and_seconds(zero + edge) for edge in (segment.start, segment.end))
-        length = _minutes_and_seconds(segment.end - segment.start)
-        rows.append((f"R{number}", text, start, end, length))
-    return csv_text([("#", "Name", "Start", "End", "Length"), *rows])
+    return csv_text([("#", "Name", "Start", "End", "Length"), *rows]) + "".join(
+        f"R{number},{name}{_minutes_and_seconds(zero + s.start)},"
+        f"{_minutes_and_seconds(zero + s.end)},{_minutes_and_seconds(s.end - s.start)}\r\n"
+        for number, (s, name) in enumerate(captioned(analysis, csv_cells), 1)
+    )
 
 
 def _minutes_and_seconds(seconds: float) -> str:
     # Reaper would take a bare number for measures and beats.
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    hours, minutes = divmod(minutes, 60)
-    return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{milliseconds / 1000:06.3f}"
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    hours, minutes = divmod(whole // 60, 60)
+    lead = f"{hours}:{TWO_DIGITS[minutes]}" if hours else minutes
+    return f"{lead}:{TWO_DIGITS[whole % 60]}.{THREE_DIGITS[milliseconds]}"

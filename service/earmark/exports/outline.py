@@ -29,7 +29,7 @@ class Break(IntEnum):
     LONG = 2
 
 
-@dataclass
+@dataclass(slots=True)
 class Chapter:
     """Times are whole milliseconds."""
 

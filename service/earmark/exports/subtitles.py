@@ -18,14 +18,14 @@ def srt_line(text: str) -> str:
 
 
 def write_vtt(analysis: Analysis) -> str:
-    cues = (f"\n{_times(s, '.')}\n{vtt_line(text)}\n" for s, text in captioned(analysis))
+    cues = (f"\n{_times(s, '.')}\n{text}\n" for s, text in captioned(analysis, vtt_line))
     return "WEBVTT\n" + ("".join(cues) or "\n")
 
 
 def write_srt(analysis: Analysis) -> str:
     return "".join(
-        f"{number}\n{_times(segment, ',')}\n{srt_line(text)}\n\n"
-        for number, (segment, text) in enumerate(captioned(analysis), 1)
+        f"{number}\n{_times(segment, ',')}\n{text}\n\n"
+        for number, (segment, text) in enumerate(captioned(analysis, srt_line), 1)
     )
 
 

@@ -1,6 +1,7 @@
 """Names, labels and times, made fit for the place where they are written."""
 
 import re
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from earmark.results import Analysis, ModelResult, Segment
@@ -9,11 +10,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 # These are repeated for every segment, so their length would multiply the size of an export.
 _NAME_LENGTH, _MODEL_LENGTH = 500, 64
+# Looking these up takes a fifth of the time of formatting them.
+TWO_DIGITS = [f"{number:02}" for number in range(240)]  # up to the highest frame rate
+THREE_DIGITS = [f"{number:03}" for number in range(1000)]
 
 
 def encodable(text: str) -> str:
     """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def one_line(text: str) -> str:
@@ -30,7 +34,8 @@ def model_name(result: ModelResult) -> str:
 
 def confidence_of(segment: Segment) -> float:
     """A corrected segment may claim any number."""
-    return min(1.0, max(0.0, segment.confidence))
+    claimed = segment.confidence
+    return claimed if 0 < claimed < 1 else 1.0 if claimed >= 1 else 0.0
 
 
 def stem(name: str) -> str:
@@ -51,7 +56,8 @@ def safe_stem(name: str) -> str:
 def clock_time(seconds: float) -> str:
     """`01:02:03.450`."""
     whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}.{milliseconds:03}"
+    minutes_seconds = f"{TWO_DIGITS[whole // 60 % 60]}:{TWO_DIGITS[whole % 60]}"
+    return f"{whole // 3600:02}:{minutes_seconds}.{THREE_DIGITS[milliseconds]}"
 
 
 def caption(analysis: Analysis, result: ModelResult, label: str) -> str:
@@ -59,7 +65,11 @@ def caption(analysis: Analysis, result: ModelResult, label: str) -> str:
     return one_line(f"{model_name(result)}:{label}" if len(analysis.results) > 1 else label)
 
 
-def captioned(analysis: Analysis) -> list[tuple[Segment, str]]:
-    """Every model's segments, by start."""
-    pairs = [(s, caption(analysis, r, s.label)) for r in analysis.results for s in r.segments]
+def captioned(analysis: Analysis, escape: Callable[[str], str] = str) -> list[tuple[Segment, str]]:
+    """Every model's segments, by start. `escape` is called once for each caption."""
+    pairs = []
+    for result in analysis.results:
+        labels = {s.label for s in result.segments}
+        texts = {label: escape(caption(analysis, result, label)) for label in labels}
+        pairs += [(s, texts[s.label]) for s in result.segments]
     return sorted(pairs, key=lambda pair: (pair[0].start, pair[0].end))

@@ -11,6 +11,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from earmark.errors import InvalidOptionError
+from earmark.exports.text import TWO_DIGITS
 from earmark.options import describe_errors
 from earmark.results import Analysis, AudioInfo
 
@@ -59,8 +60,10 @@ class FrameClock:
             tens, rest = divmod(number, 600 * self.base - 9 * skip)
             number += skip * (9 * tens + max(0, rest - skip) // (60 * self.base - skip))
         seconds, frames = divmod(number, self.base)
-        clock = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        return f"{clock}{';' if self.drop_frame else ':'}{frames:02}"
+        return (
+            f"{TWO_DIGITS[seconds // 3600 % 24]}:{TWO_DIGITS[seconds // 60 % 60]}:"
+            f"{TWO_DIGITS[seconds % 60]}{';' if self.drop_frame else ':'}{TWO_DIGITS[frames]}"
+        )
 
 
 class TimecodeOptions(BaseModel):

@@ -32,14 +32,32 @@ def with_segments(result: ModelResult, segments: Sequence[Segment]) -> ModelResu
     _refuse_over(_MOST_LABELS, len(labels), "labels in a result")
     _refuse_over(_LONGEST_LABEL, max(map(len, labels), default=0), "characters in a label")
     _refuse_over(_LONGEST_LABEL, len(result.model), "characters in a model's name")
+    if not _are_tidy(ordered := in_order(segments)):
+        _check_each(segments)
+        ordered = in_order(tidied(segments))
+    return result.model_copy(update={"segments": ordered, "totals": totals_of(ordered, labels)})
+
+
+def _are_tidy(ordered: Sequence[Segment]) -> bool:
+    """Most lists are as Earmark gave them, and seeing that is much quicker than tidying them."""
+    reached: dict[str, float] = {}
+    for s in ordered:
+        start, end = s.start, s.end
+        if not reached.get(s.label, 0) <= start < end <= MAX_SECONDS:
+            return False
+        if round(start * 1000) / 1000 != start or round(end * 1000) / 1000 != end:
+            return False
+        reached[s.label] = end
+    return all(map(str.strip, reached))
+
+
+def _check_each(segments: Sequence[Segment]) -> None:
     for s in segments:
         if not (s.label.strip() and 0 <= round(s.start, 3) < round(s.end, 3) <= MAX_SECONDS):
             raise InvalidOptionError(
                 f"The segment {s.label!r:.80} runs from {s.start:g} to {s.end:g}. "
                 "Give it a label, and make it end after it starts."
             )
-    segments = in_order(tidied(segments))
-    return result.model_copy(update={"segments": segments, "totals": totals_of(segments, labels)})
 
 
 def within(audio: AudioInfo, segments: Sequence[Segment]) -> list[Segment]:
@@ -53,7 +71,7 @@ def within(audio: AudioInfo, segments: Sequence[Segment]) -> list[Segment]:
                 f"The segment {s.label!r:.80} runs from {s.start:g} to {s.end:g}. "
                 f"Make it lie between {first:g} and {last:g} s."
             )
-    return [s.model_copy(update={"end": min(s.end, last)}) for s in segments]
+    return [s.model_copy(update={"end": last}) if s.end > last else s for s in segments]
 
 
 def _refuse_over(most: int, count: int, what: str) -> None:
