@@ -12,7 +12,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from earmark.exports import EXPORTS, Export, Format
+from earmark.exports import EXPORTS, Format
 from earmark.exports.text import safe_stem
 from earmark.results import Analysis
 from earmark.server.http.openapi import OTHER_JSON, schema_named
@@ -39,14 +39,17 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": value}
 
 
-def reply(analysis: Analysis, format: Format, export: Export | None = None) -> Response:
-    """`export` takes the place of the format's own."""
-    export = export or EXPORTS[format]
-    name = safe_stem(analysis.audio.name) + export.suffix
+def reply(analysis: Analysis, format: Format) -> Response:
+    return written_reply(EXPORTS[format].write(analysis).encode(), analysis.audio.name, format)
+
+
+def written_reply(content: bytes, audio_name: str, format: Format) -> Response:
+    export = EXPORTS[format]
     if format is Format.JSON:
-        return Response(export.write(analysis), media_type=export.media_type)
+        return Response(content, media_type=export.media_type)
     media_type = export.media_type if export.media_type in TEXT_TYPES else OTHER_JSON
-    return Response(export.write(analysis), headers=attachment(name), media_type=media_type)
+    headers = attachment(safe_stem(audio_name) + export.suffix)
+    return Response(content, headers=headers, media_type=media_type)
 
 
 class FileReply(StreamingResponse):

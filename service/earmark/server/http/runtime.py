@@ -13,18 +13,18 @@ import anyio.to_thread
 from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from earmark.detection.usage import usage_of
+from earmark.errors import DecoderFailedError, ProcessError
 from earmark.processes.messages import Job, Task
 from earmark.processes.pool import ProcessPool
 from earmark.processes.process import AbandonedError
-from earmark.progress import Report
-from earmark.results import Analysis
+from earmark.progress import Report, unheeded
 from earmark.server.http.limits.admission import Admission
 from earmark.server.http.limits.scheduler import Scheduler, Turn
 from earmark.server.http.metrics import Metrics
 from earmark.server.http.positions import Positions
 from earmark.server.http.store_connection import StoreConnection
 from earmark.server.http.stream_rounds import StreamRounds
+from earmark.server.tasks import BugError, Call, Detection, Output
 from earmark.settings import Settings
 from earmark.sources.ranged_file import RangedFile
 
@@ -83,20 +83,44 @@ class Runtime:
 
         return self._analyser or await self.rounds.between(load)
 
-    async def analyse(self, request: Request, file: BinaryIO, job: Job) -> Analysis:
+    async def analyse(self, request: Request, file: BinaryIO, job: Job, output: Output) -> bytes:
         ahead = 2 * (self._pool.busy + 1) <= self.settings.concurrency
-        analysis = await self.run(request, replace(job, ahead=ahead), file)
-        self.metrics.count_usage(usage_of(analysis))
-        return analysis
+        content, usage = await self.run(request, Detection(replace(job, ahead=ahead), output), file)
+        self.metrics.count_usage(usage)
+        return content
 
-    async def run(self, request: Request, task: Task[Result], *files: BinaryIO) -> Result:
-        """In a child process."""
+    async def call(
+        self,
+        request: Request,
+        function: Callable[..., Result],
+        *files: BinaryIO,
+        saves: bool = False,
+    ) -> Result:
+        """A function that decodes no audio, in a child process."""
+        try:
+            return await self.run(request, Call(function), *files, saves=saves)
+        except DecoderFailedError as error:
+            raise ProcessError(
+                "The process for this request crashed or stood still. "
+                "Check that the machine has memory enough, and try again."
+            ) from error
+
+    async def run(
+        self, request: Request, task: Task[Result], *files: BinaryIO, saves: bool = False
+    ) -> Result:
+        """In a child process. A task that `saves` runs once and to its end, whoever waits."""
 
         def work(*, abandoned: Callable[[], bool], on_progress: Report) -> Result:
-            with self._pool.lease() as process:
-                return process.run(task, *files, abandoned=abandoned, on_progress=on_progress)
+            try:
+                with self._pool.lease() as process:
+                    return process.run(task, *files, abandoned=abandoned, on_progress=on_progress)
+            except BugError as error:
+                raise RuntimeError(str(error)) from None
 
-        return await self._while_wanted(request, work, files)
+        if not saves:
+            return await self._while_wanted(request, work, files)
+        async with self._scheduler.taken(Turn(request.state.owner)):
+            return await in_own_thread(lambda: work(abandoned=lambda: False, on_progress=unheeded))
 
     async def _while_wanted(
         self, request: Request, work: Callable[..., Result], files: Sequence[BinaryIO]

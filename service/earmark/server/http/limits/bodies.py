@@ -6,7 +6,7 @@ FastAPI would read any size, and parse it on the event loop.
 import hashlib
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
@@ -16,7 +16,7 @@ import anyio.to_thread
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.options import describe_errors
@@ -34,9 +34,11 @@ _PART_OVERHEAD = 16 << 10
 _UNNAMED = "upload"
 _FORM_ADVICE = "Let your HTTP client build the form, and set no Content-Type yourself."
 
-Body = TypeVar("Body")
+Body = TypeVar("Body", bound=BaseModel)
 
 MOST_MB = 16
+# More JSON than this is a child's work.
+LARGE_BYTES = MEGABYTE
 # A value takes far more memory than the two bytes that can spell it.
 _MOST_VALUES, _MOST_CONTAINERS = 4_000_000, 400_000
 # Each unknown field becomes an error of about a kilobyte.
@@ -244,22 +246,27 @@ def _text(header_value: str | None) -> str:
     return display_name((header_value or "").encode("latin-1"))
 
 
-@asynccontextmanager
-async def json_body(request: Request, schema: TypeAdapter[Body]) -> AsyncIterator[Body]:
-    """The caller holds a slot, and does the work on the body within this block."""
+async def json_body(request: Request, model: type[Body]) -> Body:
+    """The caller holds a slot."""
     runtime: Runtime = request.state.runtime
+    content = await _json_content(request)
+    if len(content) <= LARGE_BYTES:
+        return await in_own_thread(partial(_parsed, content, model))
+    async with runtime.large_body_lock:
+        return await runtime.call(request, partial(_parsed, content, model))
+
+
+async def _json_content(request: Request) -> bytes:
     chunks = body_chunks(
         request,
         most=MOST_MB * MEGABYTE,
         refusal=TooLargeError(f"The body is over {MOST_MB} MB. {_ADVICE}"),
-        stall_s=runtime.settings.upload_timeout_s,
+        stall_s=request.state.runtime.settings.upload_timeout_s,
     )
-    body = b"".join([chunk async for chunk in chunks])
-    async with runtime.large_body_lock if len(body) > MEGABYTE else nullcontext():
-        yield await in_own_thread(partial(_parsed, body, schema))
+    return b"".join([chunk async for chunk in chunks])
 
 
-def _parsed(body: bytes, schema: TypeAdapter[Body]) -> Body:
+def _parsed(body: bytes, model: type[Body]) -> Body:
     if body.count(b",") > _MOST_VALUES or body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
         raise TooLargeError(
             f"The body has over {_MOST_VALUES:,} values, or over {_MOST_CONTAINERS:,} objects "
@@ -269,7 +276,7 @@ def _parsed(body: bytes, schema: TypeAdapter[Body]) -> Body:
         with suppress(ValueError, RecursionError):  # Pydantic explains those
             json.loads(body, object_pairs_hook=_count_fields, parse_int=len, parse_float=len)
     try:
-        return schema.validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+        return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         if (errors := error.errors())[0]["type"] == "json_invalid":
             detail = f"{errors[0]['msg']}. Send the body as JSON in UTF-8."
@@ -285,6 +292,17 @@ def _count_fields(fields: list[tuple[str, object]]) -> None:
         raise TooLargeError(f"An object has over {_MOST_FIELDS:,} fields. {_ADVICE}")
 
 
+@dataclass(frozen=True)
+class LargeBody:
+    """Left for the child that does the route's work. FastAPI gets `stand_in`, which is empty."""
+
+    content: bytes
+    stand_in: BaseModel
+
+    def parsed(self) -> BaseModel:
+        return _parsed(self.content, type(self.stand_in))
+
+
 class _ParsedRequest(Request):
     parsed: object
 
@@ -296,19 +314,28 @@ class _ParsedRequest(Request):
 
 
 class JsonRoute(APIRoute):
-    """Hands FastAPI a body that is parsed and checked already. Other routes are left alone."""
+    """Hands FastAPI a body that is checked already, or a stand-in. Other routes are left alone."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         if not self.body_field:
             return handle
         model: Any = self.body_field.field_info.annotation
-        schema: TypeAdapter[object] = TypeAdapter(model)
 
         async def handle_bounded(request: Request) -> Response:
+            runtime: Runtime = request.state.runtime
             parsed = _ParsedRequest(request.scope, request.receive)
-            with request.state.runtime.admit(request):
-                async with json_body(request, schema) as parsed.parsed:
+            with runtime.admit(request):
+                content = await _json_content(request)
+                if len(content) <= LARGE_BYTES:
+                    parsed.parsed = await in_own_thread(partial(_parsed, content, model))
                     return await handle(parsed)
+                parsed.parsed = stand_in = model.model_construct()
+                request.state.large_body = LargeBody(content, stand_in)
+                async with runtime.large_body_lock:
+                    try:
+                        return await handle(parsed)
+                    finally:
+                        del request.state.large_body  # an idle connection keeps its last request
 
         return handle_bounded

@@ -1,9 +1,10 @@
 """A batch's results: one item, its corrections, or all of them as a ZIP."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
+import anyio.to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,11 +13,13 @@ from earmark.errors import InvalidOptionError
 from earmark.exports import Format
 from earmark.exports.text import safe_stem
 from earmark.exports.timecode import TimecodeOptions
-from earmark.results import Analysis, ModelResult, Segment
-from earmark.server.batches.downloads import Delivery, zipped_results
+from earmark.results import Analysis, Segment
+from earmark.server.batches.downloads import Delivery
 from earmark.server.batches.schemas import LARGEST_INDEX, Corrections, ItemRevisionPage, ItemState
 from earmark.server.edited_results import with_segments
+from earmark.server.http.batch_zip import Contents, zipped_results
 from earmark.server.http.limits.bodies import JsonRoute
+from earmark.server.http.offload import offload, offloaded, stored_sizes
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, attachment, reply
@@ -75,6 +78,7 @@ Index = Annotated[int, Path(ge=0, le=LARGEST_INDEX)]
 @router.get(
     "/{id}/items/{index}", responses={200: FORMATTED[200] | {"headers": ETAG}} | _UNFINISHED
 )
+@offloaded(lambda sizes, id, index, **_: sizes.large_item(id, index))
 def get_item(id: str, index: Index, repository: RepositoryDep, query: Chosen) -> Response:
     """What `POST /v1/detect` gives for this item's file, with its corrections, or its error."""
     corrections, delivery = _corrections(repository, id, index), _delivery(repository, id, query)
@@ -84,6 +88,7 @@ def get_item(id: str, index: Index, repository: RepositoryDep, query: Chosen) ->
 
 
 @router.put("/{id}/items/{index}/segments", response_model=Analysis, responses=_SAVED)
+@offloaded(lambda sizes, id, index, **_: sizes.large_item(id, index), saves=True)
 def correct_item(
     id: str, index: Index, body: ItemSegments, repository: RepositoryDep, if_match: IfMatch = None
 ) -> Response:
@@ -95,6 +100,7 @@ def correct_item(
 
 
 @router.get("/{id}/items/{index}/corrections", responses=_UNFINISHED)
+@offloaded(lambda sizes, id, index, **_: sizes.large_history(id, index))
 def list_item_corrections(
     id: str, index: Index, query: Annotated[Paged, Query()], repository: RepositoryDep
 ) -> ItemRevisionPage:
@@ -103,6 +109,12 @@ def list_item_corrections(
 
 
 @router.post("/{id}/items/{index}/restore", response_model=Analysis, responses=_SAVED)
+@offloaded(
+    lambda sizes, id, index, body, **_: (
+        sizes.large_history(id, index) or sizes.large_revision(body.revision)
+    ),
+    saves=True,
+)
 def restore_item_revision(
     id: str, index: Index, body: Restoration, repository: RepositoryDep, if_match: IfMatch = None
 ) -> Response:
@@ -112,9 +124,11 @@ def restore_item_revision(
 
 
 @router.get("/{id}/results", response_class=StreamingResponse, responses={200: _ZIP})
-def download_results(id: str, repository: RepositoryDep, query: Chosen) -> StreamingResponse:
+async def download_results(
+    id: str, request: Request, repository: RepositoryDep, query: Chosen
+) -> StreamingResponse:
     """A ZIP with one file per finished item, and `index.csv` with every item's state and totals."""
-    return _zip_reply(repository, id, query, {})
+    return await _zip_reply(request, repository, id, query, Corrections(corrections=[]))
 
 
 @router.post(
@@ -122,18 +136,11 @@ def download_results(id: str, repository: RepositoryDep, query: Chosen) -> Strea
     response_class=StreamingResponse,
     responses={200: _ZIP, **documented(400, 408, 409, 413, 415)},
 )
-def download_corrected_results(
-    id: str, body: Corrections, repository: RepositoryDep, query: Chosen
+async def download_corrected_results(
+    id: str, body: Corrections, request: Request, repository: RepositoryDep, query: Chosen
 ) -> StreamingResponse:
     """The same ZIP, with other segments for the items that are listed. These are not stored."""
-    corrected = {}
-    for correction in body.corrections:
-        if correction.index in corrected:
-            raise InvalidOptionError(f"Item {correction.index} is corrected twice. List it once.")
-        analysis = _analysis(repository, id, correction.index)
-        (result,) = narrowed(analysis, None, [correction.model]).results
-        corrected[correction.index] = with_segments(result, correction.segments)
-    return _zip_reply(repository, id, query, corrected)
+    return await _zip_reply(request, repository, id, query, body)
 
 
 def _analysis(repository: RepositoryDep, batch_id: str, index: int) -> Analysis:
@@ -179,22 +186,36 @@ def _delivery(repository: RepositoryDep, batch_id: str, query: ResultOptions) ->
     return repository.delivery(batch_id).changed(query.format, query.model, query)
 
 
-def _zip_reply(
+async def _zip_reply(
+    request: Request,
     repository: RepositoryDep,
     batch_id: str,
     query: ResultOptions,
-    corrected: Mapping[int, ModelResult],
+    body: Corrections,
 ) -> StreamingResponse:
-    batch, delivery = repository.batch(batch_id), _delivery(repository, batch_id, query)
-    changed = {item.index for item in batch.items if item.corrected and query.corrections}
-
-    def load(index: int) -> Analysis | None:
-        own = repository.item(batch_id, index)[1]
-        if own and index in changed:
-            return repository.corrections(batch_id, index, own).current().analysis
-        return own
-
-    chunks = zipped_results(batch, load, delivery, corrected)
-    whole_name = (batch.name or f"earmark-{batch_id}").replace("/", "-").replace("\\", "-")
-    headers = attachment(safe_stem(f"{whole_name}.zip") + ".zip")
+    large = await anyio.to_thread.run_sync(lambda: stored_sizes(request).large_items(batch_id))
+    work = partial(_zip_contents, repository=repository, batch_id=batch_id, query=query, body=body)
+    contents = await offload(request, work, lambda *_, **__: bool(large))
+    name = (contents.batch.name or f"earmark-{batch_id}").replace("/", "-").replace("\\", "-")
+    headers = attachment(safe_stem(f"{name}.zip") + ".zip")
+    chunks = zipped_results(request, repository, contents, large)
     return StreamingResponse(chunks, headers=headers, media_type="application/zip")
+
+
+def _zip_contents(
+    repository: RepositoryDep, batch_id: str, query: ResultOptions, body: Corrections
+) -> Contents:
+    """All that can be refused is refused here, before the reply begins."""
+    replacements = {}
+    for correction in body.corrections:
+        if correction.index in replacements:
+            raise InvalidOptionError(f"Item {correction.index} is corrected twice. List it once.")
+        analysis = _analysis(repository, batch_id, correction.index)
+        (result,) = narrowed(analysis, None, [correction.model]).results
+        result = with_segments(result, correction.segments)
+        replacements[correction.index] = result.model_dump_json()
+    batch, delivery = repository.batch(batch_id), _delivery(repository, batch_id, query)
+    done = [item.index for item in batch.items if item.state is ItemState.DONE]
+    if done and (first := repository.item(batch_id, done[0])[1]):
+        narrowed(first, delivery.format, delivery.models)
+    return Contents(batch, delivery, query.corrections, replacements)

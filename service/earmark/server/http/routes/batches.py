@@ -12,11 +12,10 @@ import anyio
 import anyio.to_thread
 import structlog
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from earmark.detection.plan import plan_models
 from earmark.errors import InvalidOptionError, StoreError
-from earmark.exports.timecode import TimecodeOptions
 from earmark.server.batches.schemas import (
     LARGEST_INDEX,
     Batch,
@@ -29,6 +28,7 @@ from earmark.server.batches.schemas import (
 )
 from earmark.server.batches.webhook_client import allowed_address, new_secret
 from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload, json_body
+from earmark.server.http.offload import offloaded
 from earmark.server.http.openapi import schema_named
 from earmark.server.http.problems import documented
 from earmark.server.http.routes.detect import FormatOptions
@@ -59,7 +59,6 @@ _BODY = {
         "application/json": {"schema": schema_named("BatchSources")},
     },
 }
-_SOURCES = TypeAdapter(BatchSources)
 _LONGEST_WAIT_S = 300
 _WAIT = "Answer once the batch is done, or after this many seconds."
 # However many clients wait, they ask the database through this many threads.
@@ -99,7 +98,7 @@ class BatchOptions(ClockOptions, FormatOptions):
         return Order(
             self.analysis_options(),
             self.format,
-            TimecodeOptions(frame_rate=self.frame_rate, timecode=self.timecode),
+            self.timeline(),
             clock=clock,
             started_at=self.started_at,
             name=_batch_name(self.name),
@@ -137,11 +136,10 @@ async def create_batch(
         draft_id = await in_own_thread(partial(repository.begin, order))
         try:
             if request.headers.get("content-type", "").lower().startswith("application/json"):
-                async with json_body(request, _SOURCES) as body:
-                    content = json.dumps(body.sources) + "".join(map(json.dumps, body.exclude))
-                most = settings.max_batch_files
+                body, most = await json_body(request, BatchSources), settings.max_batch_files
                 find = partial(node.roots.items, body.sources, exclude=body.exclude, most=most)
                 new = await in_own_thread(find)
+                content = json.dumps(body.sources) + "".join(map(json.dumps, body.exclude))
             else:
                 sinks = partial(repository.store.storage.writing, draft_id)
                 upload = Upload("files", _limits(settings), sinks, hashed=bool(key))
@@ -199,6 +197,7 @@ async def get_batch(
 
 
 @router.patch("/{id}", responses=documented(400, 404, 408, 413))
+@offloaded(saves=True)
 def rename_batch(id: str, change: BatchChange, repository: RepositoryDep) -> Batch:
     """Give the batch another name, or with null none."""
     repository.rename(id, _batch_name(change.name))

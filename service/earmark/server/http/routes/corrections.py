@@ -9,6 +9,7 @@ from earmark.archive.schemas import RevisionPage, StoredAnalysis
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
 from earmark.server.http.limits.bodies import JsonRoute
+from earmark.server.http.offload import offloaded
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, reply
 from earmark.server.http.routes.recordings import (
@@ -65,6 +66,7 @@ class RevisionFormat(TimecodeOptions):
 
 
 @router.put("/recordings/{id}/segments", response_model=StoredAnalysis, responses=_SAVED)
+@offloaded(lambda sizes, id, **_: sizes.large_recording(id), saves=True)
 def correct_recording(
     id: RecordingId, body: CorrectedSegments, archive: Owned, if_match: IfMatch = None
 ) -> Response:
@@ -76,6 +78,10 @@ def correct_recording(
 
 
 @router.post("/recordings/{id}/restore", response_model=StoredAnalysis, responses=_SAVED)
+@offloaded(
+    lambda sizes, id, body, **_: sizes.large_recording(id) or sizes.large_revision(body.revision),
+    saves=True,
+)
 def restore_revision(
     id: RecordingId, body: Restoration, archive: Owned, if_match: IfMatch = None
 ) -> Response:
@@ -84,6 +90,7 @@ def restore_revision(
 
 
 @router.get("/recordings/{id}/corrections")
+@offloaded(lambda sizes, query, **_: query.detached and sizes.much_set_aside())
 def list_recording_corrections(
     id: RecordingId, query: Annotated[RevisionQuery, Query()], archive: Owned
 ) -> RevisionPage:
@@ -93,6 +100,7 @@ def list_recording_corrections(
 
 
 @router.get("/corrections")
+@offloaded(lambda sizes, query, **_: query.detached and sizes.much_set_aside())
 def list_corrections(query: Annotated[RevisionQuery, Query()], archive: Owned) -> RevisionPage:
     """The revisions of all recordings, also of those that are gone."""
     page = archive.corrections(**dict(query))
@@ -100,6 +108,7 @@ def list_corrections(query: Annotated[RevisionQuery, Query()], archive: Owned) -
 
 
 @router.get("/corrections/{revision}", responses=FORMATTED)
+@offloaded(lambda sizes, revision, **_: sizes.large_revision(revision))
 def get_revision(
     revision: str, query: Annotated[RevisionFormat, Query()], archive: Owned
 ) -> Response:

@@ -8,10 +8,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from earmark.captions.merge import MAX_BYTES, Captions
+from earmark.captions.merge import MAX_BYTES
 from earmark.captions.options import CaptionOptions, refuse_without_captions
 from earmark.detection import catalogue
-from earmark.detection.plan import labels_of, options_for
+from earmark.detection.plan import options_for
 from earmark.detection.segments import Rule
 from earmark.exports import Format
 from earmark.exports.timecode import TimecodeOptions
@@ -21,8 +21,9 @@ from earmark.server.http.limits.bodies import Limits, Upload
 from earmark.server.http.openapi import UPLOAD_BODY
 from earmark.server.http.positions import Position
 from earmark.server.http.problems import RequestError, documented
-from earmark.server.http.replies import FORMATTED, reply
-from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.server.http.replies import FORMATTED, written_reply
+from earmark.server.http.runtime import RuntimeDep
+from earmark.server.tasks import CaptionFile, Output
 from earmark.sources.files import display_name
 
 router = APIRouter(prefix="/v1", tags=["detection"])
@@ -34,6 +35,9 @@ class FormatOptions(Options, TimecodeOptions):
 
     def analysis_options(self) -> Options:
         return Options(**{name: getattr(self, name) for name in Options.model_fields})
+
+    def timeline(self) -> TimecodeOptions:
+        return TimecodeOptions(frame_rate=self.frame_rate, timecode=self.timecode)
 
 
 class DetectOptions(FormatOptions, CaptionOptions):
@@ -84,18 +88,16 @@ async def detect(
         beside = {"captions": (subtitles, MAX_BYTES)}
         upload = Upload("file", limits, lambda _: nullcontext(file), beside=beside)
         await upload.receive(request, raw_allowed=True)
-        export = None
+        captions = None
         if name := upload.names_beside.get("captions"):
-            labels = labels_of(runtime.bundle.manifest)
-            export = await in_own_thread(
-                lambda: Captions(subtitles, name, query.format, query.caption_text, labels).export
-            )
+            captions = CaptionFile(name, subtitles.getvalue(), query.caption_text)
         else:
             refuse_without_captions(query.caption_text)
         file.flush()
         job = Job(display_name(query.name or upload.names[0]), options, settings.max_duration_s)
-        analysis = await runtime.analyse(request, file, job)
-        return await in_own_thread(lambda: reply(query.applied_to(analysis), query.format, export))
+        output = Output(query.format, query.timeline(), captions)
+        content = await runtime.analyse(request, file, job, output)
+        return written_reply(content, job.name, query.format)
 
 
 @router.get("/progress/{request_id}", responses=documented(401, 404, 422))

@@ -3,14 +3,16 @@
 import math
 import tempfile
 from contextlib import nullcontext
+from functools import partial
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import numpy as np
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.clock import STEP_SECONDS
+from earmark.detection.bundle import Manifest
 from earmark.detection.plan import plan_models
 from earmark.detection.segments import find_segments, in_order, tidied
 from earmark.errors import InvalidOptionError
@@ -21,6 +23,7 @@ from earmark.options import MAX_SECONDS, Options, PerLabel
 from earmark.results import Analysis, Segment
 from earmark.server.edited_results import checked
 from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload
+from earmark.server.http.offload import offloaded
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, reply
@@ -88,10 +91,17 @@ _LABEL_FILE = {
         "application/octet-stream": {"schema": BINARY},
     },
 }
+# Some thousands of lines. Python reads them far more slowly than Pydantic reads JSON.
+_LARGE_LABEL_FILE_BYTES = 100_000
+
+
+async def _manifest(runtime: RuntimeDep) -> Manifest:
+    return runtime.bundle.manifest
 
 
 @router.post("/segments", response_model=SegmentList)
-async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
+@offloaded()
+def cut_segments(body: LabelScores, manifest: Annotated[Manifest, Depends(_manifest)]) -> Response:
     """The segments that `POST /v1/detect` would give with this threshold and these rules."""
     numbers = body.model_dump(
         include={"threshold", "sustain", "min_duration", "min_gap", "pad", "max_segment"},
@@ -99,29 +109,26 @@ async def cut_segments(body: LabelScores, runtime: RuntimeDep) -> Response:
     )
     rules = {name: [PerLabel(None, number)] for name, number in numbers.items()}
     options = Options.checked(model=[body.model], label=[body.label], **rules)
-    (plan,) = plan_models(runtime.bundle.manifest, options)
+    (plan,) = plan_models(manifest, options)
     if len(plan.rules) > 1:
         raise InvalidOptionError("Scores belong to one label. Name that one.")
     ((label, rule),) = plan.rules.items()
-
-    def found() -> str:
-        segments = find_segments(
-            np.array(body.scores, np.float32),
-            label,
-            rule,
-            shape=plan.shapes[label],
-            duration_s=len(body.scores) * STEP_SECONDS if body.duration is None else body.duration,
-            start_s=body.start,
-        )
-        return SegmentList(segments=segments).model_dump_json()
-
-    return Response(await in_own_thread(found), media_type="application/json")
+    segments = find_segments(
+        np.array(body.scores, np.float32),
+        label,
+        rule,
+        shape=plan.shapes[label],
+        duration_s=len(body.scores) * STEP_SECONDS if body.duration is None else body.duration,
+        start_s=body.start,
+    )
+    return _listed(segments)
 
 
 @router.post("/export", responses=FORMATTED)
-async def export(analysis: Analysis, query: Annotated[ExportOptions, Query()]) -> Response:
+@offloaded()
+def export(analysis: Analysis, query: Annotated[ExportOptions, Query()]) -> Response:
     """Write an analysis, perhaps corrected, in any format. Overlaps within a label are merged."""
-    return await in_own_thread(lambda: reply(query.applied_to(checked(analysis)), query.format))
+    return reply(query.applied_to(checked(analysis)), query.format)
 
 
 @router.post(
@@ -135,24 +142,32 @@ async def read_labels(
 ) -> Response:
     """The segments in a label file: one that Earmark exported, or one from another tool."""
     # Imported here, so that a server that reads no labels does not hold their libraries.
-    from earmark.labels.files import MAX_UPLOAD_BYTES, spans_in
+    from earmark.labels.files import MAX_UPLOAD_BYTES
 
     limits = Limits(MAX_UPLOAD_BYTES, MAX_UPLOAD_BYTES, 1, runtime.settings.upload_timeout_s)
     with runtime.admit(request), tempfile.TemporaryFile() as file:
         upload = Upload("file", limits, lambda _: nullcontext(file))
         await upload.receive(request, raw_allowed=True)
+        read = partial(_labels_in, name=display_name(query.name or upload.names[0]), query=query)
+        if file.tell() > _LARGE_LABEL_FILE_BYTES:
+            return await runtime.call(request, read, file)
+        return await in_own_thread(lambda: read(file))
 
-        def found() -> str:
-            name = display_name(query.name or upload.names[0])
-            segments = [
-                Segment(
-                    label=encodable(s.label),
-                    start=s.start,
-                    end=query.end if s.end == math.inf else s.end,
-                    confidence=1,
-                )
-                for s in spans_in(file, name, PurePath(query.recording))
-            ]
-            return SegmentList(segments=in_order(tidied(segments))).model_dump_json()
 
-        return Response(await in_own_thread(found), media_type="application/json")
+def _labels_in(file: BinaryIO, *, name: str, query: LabelFileQuery) -> Response:
+    from earmark.labels.files import spans_in
+
+    segments = [
+        Segment(
+            label=encodable(s.label),
+            start=s.start,
+            end=query.end if s.end == math.inf else s.end,
+            confidence=1,
+        )
+        for s in spans_in(file, name, PurePath(query.recording))
+    ]
+    return _listed(in_order(tidied(segments)))
+
+
+def _listed(segments: list[Segment]) -> Response:
+    return Response(SegmentList(segments=segments).model_dump_json(), media_type="application/json")

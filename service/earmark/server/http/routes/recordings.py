@@ -28,6 +28,7 @@ from earmark.exports.tables import csv_text
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import MAX_SECONDS, Options
 from earmark.server.http.limits.bodies import JsonRoute
+from earmark.server.http.offload import offloaded
 from earmark.server.http.openapi import schema_named
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, attachment, reply
@@ -92,6 +93,9 @@ class RecordingQuery(_RuleQuery):
     corrections: bool = True
     """False gives the model's own segments."""
 
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FROM_SCORES}
+
 
 class AudioQuery(_Strict):
     start: float | None = Field(None, ge=0, le=MAX_SECONDS)
@@ -155,16 +159,19 @@ def get_report(query: Annotated[ReportQuery, Query()], archive: Owned) -> Respon
 
 
 @router.get("/recordings/{id}", responses=_FORMATTED | documented(404))
+@offloaded(
+    lambda sizes, id, query, **_: sizes.large_recording(id, Options.checked(**query.options()))
+)
 def get_recording(
     id: RecordingId, query: Annotated[RecordingQuery, Query()], archive: Owned
 ) -> Response:
     """The analysis with its corrections, in any format and under any rules."""
-    options = {name: getattr(query, name) for name in _FROM_SCORES}
-    analysis = archive.get(id, corrections=query.corrections, **options)
+    analysis = archive.get(id, corrections=query.corrections, **query.options())
     return tagged(reply(query.applied_to(analysis), query.format), analysis)
 
 
 @router.delete("/recordings/{id}", status_code=204, responses=documented(404, 412))
+@offloaded(lambda sizes, id, **_: sizes.large_recording(id), saves=True)
 def delete_recording(id: RecordingId, archive: Owned, if_match: IfMatch = None) -> None:
     """Forget the recording and all its revisions. Its file is never touched."""
     archive.forget(id, etags=etags_of(if_match))
