@@ -90,13 +90,19 @@ def tally(counts: Counter[int] | Counter[str]) -> str:
 def main() -> None:
     parser = parser_with_material(__doc__)
     parser.add_argument("--only", choices=PARTS, help="run one part")
+    parser.add_argument(
+        "--request", action="append", help="only print the limits' rows whose names hold this text"
+    )
     parser.add_argument("--batch-files", type=int, default=10_000)
     given = parser.parse_args()
     parts = [given.only] if given.only else PARTS
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
+        header = ["Request", "Status", "Seconds", "Growth in memory, MB", "`/healthz`, s"]
+        if given.request:
+            print(table(header, bounded_inputs(work / "limits", given.request)))
+            return
         if "limits" in parts:
-            header = ["Request", "Status", "Seconds", "Memory above idle, MB", "`/healthz`, s"]
             publish("benchmarks.md", "limits", table(header, bounded_inputs(work / "limits")))
         if "hogs" in parts:
             rows = hogs(work / "hogs", given.batch_files)
