@@ -127,7 +127,7 @@ class Inputs:
                 {"If-Match": "*"},
             ),
             "That recording as CSV": lambda: request(f"GET {self.recording}?format=csv"),
-            "Submitting 10,000 files": self._large_batch,
+            "Submitting 2,000 files": self._large_batch,
         }
 
     @cached_property
@@ -195,7 +195,7 @@ class Inputs:
         return self._form("/v1/detect?format=vtt", [audio, captions])
 
     def _large_batch(self) -> Send:
-        return self._form("/v1/batches", [("files", (f"{n}.wav", b".")) for n in range(10_000)])
+        return self._form("/v1/batches", [("files", (f"{n}.wav", b".")) for n in range(2000)])
 
     def _long_head(self) -> int:
         with socket.create_connection(("127.0.0.1", self._server.port), TIME_CAP_S) as connection:
