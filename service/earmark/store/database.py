@@ -45,6 +45,16 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
 
 
 @contextmanager
+def autocommit(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """For reads, or one write. It spares PostgreSQL the round trips of BEGIN and COMMIT."""
+    with explained(), engine.connect() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+        with connection.begin():
+            yield connection
+
+
+@contextmanager
 def migrating(engine: sa.Engine) -> Iterator[sa.Connection]:
     """A transaction that one process has at a time, and that may take as long as it needs."""
     if engine.dialect.name == "sqlite":

@@ -4,7 +4,9 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -15,10 +17,22 @@ from earmark.store.full_disk import UPLOAD_NOT_KEPT
 
 # Uploads leave this much free, so that accepted work can still save its results.
 _RESERVE_BYTES, _RESERVE_SHARE = 256 << 20, 0.1
+_SYNCS_AT_ONCE = 8
 _MISSING = (
     "This item's audio is not in the storage. Check that its disk is mounted, and that every "
     "server and worker has the same EARMARK_STORAGE_URL."
 )
+
+
+class Intake(Protocol):
+    """Takes one batch's files in their order. Close it in any case."""
+
+    def writing(self, index: int) -> AbstractContextManager[BinaryIO]: ...
+
+    def secure(self) -> None:
+        """All the audio is durable once this has returned."""
+
+    def close(self) -> None: ...
 
 
 class Storage(Protocol):
@@ -26,8 +40,7 @@ class Storage(Protocol):
 
     def check(self) -> None: ...
 
-    def writing(self, batch_id: str, index: int) -> AbstractContextManager[BinaryIO]:
-        """The audio is durable once the block has ended without an error."""
+    def intake(self, batch_id: str) -> Intake: ...
 
     def reading(self, batch_id: str, index: int) -> AbstractContextManager[BinaryIO]: ...
 
@@ -40,6 +53,51 @@ def open_storage(url: str) -> Storage:
     if url.startswith(SCHEME):
         return BucketStorage(url)
     return FolderStorage(Path(url.removeprefix("file://")))
+
+
+class _FolderIntake:
+    """The disk takes the last few files while the next one arrives."""
+
+    def __init__(self, folder: Path, using: Callable[[], AbstractContextManager[None]]) -> None:
+        self._folder = folder
+        self._using = using
+        self._threads = ThreadPoolExecutor(_SYNCS_AT_ONCE)
+        self._syncs: deque[Future[None]] = deque()
+
+    @contextmanager
+    def writing(self, index: int) -> Iterator[BinaryIO]:
+        with self._using():
+            # Only the first file makes it: if it has gone since, so have the earlier files.
+            if index == 0:
+                self._folder.mkdir()
+            with (self._folder / str(index)).open("wb") as file:
+                yield file
+                file.flush()
+                self._wait(leaving=_SYNCS_AT_ONCE - 1)
+                self._syncs.append(self._threads.submit(_sync_and_close, os.dup(file.fileno())))
+            disk = shutil.disk_usage(self._folder)
+            if disk.free < min(_RESERVE_BYTES, _RESERVE_SHARE * disk.total):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def secure(self) -> None:
+        with self._using():
+            self._wait(leaving=0)
+            for holder in (self._folder, self._folder.parent):
+                _sync_and_close(os.open(holder, os.O_RDONLY))
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    def _wait(self, *, leaving: int) -> None:
+        while len(self._syncs) > leaving:
+            self._syncs.popleft().result()
+
+
+def _sync_and_close(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class FolderStorage:
@@ -55,26 +113,8 @@ class FolderStorage:
             if not os.access(self._folder, os.W_OK):
                 raise OSError(errno.EROFS, "It is read-only")
 
-    @contextmanager
-    def writing(self, batch_id: str, index: int) -> Iterator[BinaryIO]:
-        folder = self._folder / batch_id
-        with self._using():
-            # Only the first file makes it: if it has gone since, so have the earlier files.
-            if index == 0:
-                folder.mkdir()
-            with (folder / str(index)).open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            for holder in (folder, self._folder) if index == 0 else (folder,):
-                descriptor = os.open(holder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
-            disk = shutil.disk_usage(folder)
-            if disk.free < min(_RESERVE_BYTES, _RESERVE_SHARE * disk.total):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def intake(self, batch_id: str) -> Intake:
+        return _FolderIntake(self._folder / batch_id, self._using)
 
     def reading(self, batch_id: str, index: int) -> BinaryIO:
         with self._using():
@@ -112,6 +152,24 @@ class FolderStorage:
             ) from error
 
 
+class _BucketIntake:
+    def __init__(self, upload: Callable[[int, BinaryIO], None]) -> None:
+        self._upload = upload
+
+    @contextmanager
+    def writing(self, index: int) -> Iterator[BinaryIO]:
+        with tempfile.TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            self._upload(index, file)
+
+    def secure(self) -> None:
+        """An object is durable once it has been uploaded."""
+
+    def close(self) -> None:
+        pass
+
+
 class BucketStorage:
     def __init__(self, url: str) -> None:
         name, prefix = split_url(url)
@@ -123,12 +181,8 @@ class BucketStorage:
         # No batch has this id, so the listing is empty and cheap.
         next(self._bucket.objects(self._prefix + "check"), None)
 
-    @contextmanager
-    def writing(self, batch_id: str, index: int) -> Iterator[BinaryIO]:
-        with tempfile.TemporaryFile() as file:
-            yield file
-            file.seek(0)
-            self._bucket.upload(self._key(batch_id, index), file)
+    def intake(self, batch_id: str) -> Intake:
+        return _BucketIntake(lambda n, file: self._bucket.upload(self._key(batch_id, n), file))
 
     @contextmanager
     def reading(self, batch_id: str, index: int) -> Iterator[BinaryIO]:

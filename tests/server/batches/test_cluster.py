@@ -1,12 +1,19 @@
 """Several processes that share PostgreSQL, and a folder or a bucket."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext, suppress
 
 import psycopg
 import pytest
 import sqlalchemy as sa
 
 from earmark.errors import StoreError
+from earmark.exports import Format
+from earmark.exports.timecode import TimecodeOptions
+from earmark.options import Options
+from earmark.server.batches.repository import BatchRepository
+from earmark.server.batches.schemas import NewItem, Order
 from earmark.server.batches.store import Store
 from earmark.settings import Settings
 from earmark.store import postgres as connections
@@ -96,6 +103,61 @@ def test_a_statement_to_a_frozen_database_ends(postgres, tmp_path, monkeypatch):
     ):
         connection.execute(sa.select(1))
     engine.dispose()
+
+
+def end_other_sessions(url):
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute(
+            "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid != pg_backend_pid()"
+        )
+
+
+def test_a_connection_that_the_database_has_just_ended_is_replaced(postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "_TRUSTED_S", 3600)
+    engine = open_database(url := postgres.new_database(), tmp_path)
+    end_other_sessions(url)
+    with transaction(engine) as connection:
+        assert connection.scalar(sa.select(1)) == 1
+    engine.dispose()
+
+
+@pytest.mark.parametrize("pooled", [False, True], ids=["direct", "behind PgBouncer"])
+def test_an_idle_transaction_is_bounded_and_no_other_clients_is(postgres, tmp_path, pooled):
+    url, patience = postgres.new_database(), "SHOW idle_in_transaction_session_timeout"
+    with postgres.behind_pgbouncer(url) if pooled else nullcontext(url) as url:
+        engine = eventually(lambda: opened_or_none(url, tmp_path))
+        for _ in range(2):
+            with transaction(engine) as connection:
+                assert connection.scalar(sa.text(patience)) == "10s"
+        with psycopg.connect(url, autocommit=True) as other:
+            assert {other.execute(patience).fetchone() for _ in range(4)} == {("0",)}
+        engine.dispose()
+
+
+def opened_or_none(url, folder):
+    with suppress(StoreError):  # PgBouncer is still starting
+        return open_database(url, folder)
+
+
+def test_workers_hear_of_a_new_batch_and_again_after_the_database_was_away(postgres, tmp_path):
+    url, heard, stop = postgres.new_database(), threading.Event(), threading.Event()
+    with closing(Store(Settings(data_dir=tmp_path, database_url=url))) as store:
+        repository = BatchRepository(store, "owner")
+
+        def submit_and_hear():
+            batch_id = repository.begin(Order(Options(), Format.JSON, TimecodeOptions()))
+            repository.accept(batch_id, [NewItem("a")], None)
+            return heard.wait(0.2)
+
+        store.listen(heard.set, every_s=0.05, until=stop)
+        try:
+            eventually(submit_and_hear)
+            end_other_sessions(url)
+            heard.clear()
+            eventually(submit_and_hear)
+        finally:
+            stop.set()
 
 
 def test_batches_run_behind_pgbouncer_and_past_a_host_that_is_down(postgres, shared, tmp_path):

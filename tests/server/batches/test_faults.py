@@ -1,5 +1,6 @@
 """Only a fault in a file fails its item, and no key's work holds up another's."""
 
+import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +48,13 @@ def queue_held_up(server):
 
 def fault_of(server, batch_id):
     return next(filter(None, (item["waiting"] for item in server.batch(batch_id)["items"])), None)
+
+
+def child_at_work(server, file):
+    """Between fork and exec, a new child holds all of the server's files too."""
+    child = server.busy_child(file)
+    started = child and "earmark.processes.child" in child.cmdline()
+    return child if started and child in server.busy_children(file) else None
 
 
 def test_while_the_audio_folder_is_away_items_wait_and_it_shows(frail):
@@ -101,7 +109,7 @@ def test_a_file_that_keeps_breaking_the_decoder_fails_alone_and_can_run_again(fr
     batch_id = frail.submit([("poison", endless_audio()), ("text", b"text")]).json()["id"]
     stored = frail.folder / "data" / "audio" / batch_id / "0"
     for _ in range(3):
-        child = eventually(lambda: frail.busy_child(stored))
+        child = eventually(lambda: child_at_work(frail, stored))
         child.send_signal(fault)
         eventually(lambda child=child: not child.is_running())
     assert word in frail.finished(batch_id)["items"][0]["error"]["detail"]
@@ -128,6 +136,17 @@ def test_a_missing_temporary_folder_is_the_machines_fault(frail):
         assert_problem(frail.detect(SHORT), 503, "process_unavailable", "TMPDIR")
     finally:
         frail.temporary.mkdir()
+
+
+def test_a_batch_is_not_accepted_before_its_audio_is_on_the_disk(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import errno, os\ndef fsync(_): raise OSError(errno.ENOSPC, 'full')\nos.fsync = fsync\n"
+    )
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    with Server(tmp_path, env={"PYTHONPATH": path}) as server:
+        assert server.submit([("a", SHORT)]).status_code == 507
+        assert server.http.get("/v1/batches").json()["batches"] == []
+        assert list((server.folder / "data" / "audio").iterdir()) == []
 
 
 def test_a_worker_with_a_damaged_graph_takes_no_work(tmp_path):

@@ -28,6 +28,20 @@ TIMELINE = "timeline"
 # And under these, what puts its recordings on the clock: settings for all, and a start for each.
 CLOCK, STARTS = "clock", "started_at"
 
+# Built once, since that takes longer than running them. Items of store format 1 name no job.
+_IS_HELD = sa.and_(
+    items.c.batch_id == sa.bindparam("batch"),
+    items.c.position == sa.bindparam("index"),
+    sa.or_(items.c.job_id == sa.bindparam("job"), items.c.job_id.is_(None)),
+    sa.or_(*(items.c.state == state for state in UNFINISHED)),
+)
+_CHANGE = items.update().where(_IS_HELD)
+_WORK = (
+    sa.select(*items.c["name", "source"], *batches.c["options", "owner", "keep", "webhook_url"])
+    .join(batches, batches.c.id == items.c.batch_id)
+    .where(_IS_HELD)
+)
+
 
 @dataclass(frozen=True)
 class Work:
@@ -50,18 +64,14 @@ def is_item(batch_id: str, index: int, table: sa.Table = items) -> tuple[Conditi
     return table.c.batch_id == batch_id, table.c.position == index
 
 
-def _held_by(ticket: Ticket) -> tuple[Condition, ...]:
-    """Items that were queued in store format 1 name no job."""
-    named = sa.or_(items.c.job_id == ticket.job_id, items.c.job_id.is_(None))
-    return *is_item(ticket.batch_id, ticket.index), items.c.state.in_(UNFINISHED), named
+def _held_by(ticket: Ticket) -> dict[str, object]:
+    return {"batch": ticket.batch_id, "index": ticket.index, "job": ticket.job_id}
 
 
 def pending_work(store: Store, ticket: Ticket) -> Work | None:
     """None if the item has ended, is gone, or has passed to another job."""
-    of_batch = batches.c.options, batches.c.owner, batches.c.keep, batches.c.webhook_url
-    query = sa.select(items.c.name, items.c.source, *of_batch).where(*_held_by(ticket))
-    with store.transaction() as connection:
-        row = connection.execute(query.join(batches, batches.c.id == items.c.batch_id)).first()
+    with store.autocommit() as connection:
+        row = connection.execute(_WORK, _held_by(ticket)).first()
     if row is None:
         return None
     own = {k: v for k, v in row.options.items() if k not in (TIMELINE, CLOCK, STARTS)}
@@ -73,33 +83,33 @@ def pending_work(store: Store, ticket: Ticket) -> Work | None:
 
 
 def mark_running(store: Store, ticket: Ticket) -> bool:
-    change = items.update().where(*_held_by(ticket)).values(state=ItemState.RUNNING, fault=None)
-    with store.transaction() as connection:
-        return bool(connection.execute(change).rowcount)
+    change = _held_by(ticket) | {"state": ItemState.RUNNING, "fault": None}
+    with store.autocommit() as connection:
+        return bool(connection.execute(_CHANGE, change).rowcount)
 
 
 def hand_back(store: Store, ticket: Ticket, fault: ItemError | None) -> None:
     """Queue the item for any worker: at once, or after a fault a little later."""
     with store.transaction() as connection:
         new = next_ticket(connection, ticket, after_fault=fault is not None)
-        change = items.update().where(*_held_by(ticket)).values(job_id=new.job_id, turn=new.turn)
+        change = _CHANGE.values(job_id=new.job_id, turn=new.turn)
         change = change.values(state=ItemState.QUEUED, fault=fault and fault.model_dump())
-        if connection.execute(change).rowcount:
+        if connection.execute(change, _held_by(ticket)).rowcount:
             enqueue(store, connection, new)
 
 
 def finish(store: Store, ticket: Ticket, outcome: Done | ItemError) -> bool:
     """The state, the result and the totals change together, for the first caller only."""
     state = ItemState.DONE if isinstance(outcome, Done) else ItemState.FAILED
-    change = items.update().where(*_held_by(ticket)).values(state=state, fault=None)
+    change = _held_by(ticket) | {"state": state, "fault": None}
     amounts = {(state.value, ""): 1.0}
     if isinstance(outcome, Done):
         amounts |= usage_of(outcome.findings.analysis)
         packed = pack(Document(analysis=outcome.findings.analysis), outcome.findings.arrays)
     else:
-        change = change.values(error=outcome.model_dump())
+        change["error"] = outcome.model_dump()
     with store.transaction() as connection:
-        if not connection.execute(change.values(ended_at=now(connection))).rowcount:
+        if not connection.execute(_CHANGE.values(ended_at=now(connection)), change).rowcount:
             return False
         add_to_totals(connection, amounts)
         if isinstance(outcome, Done):
@@ -156,4 +166,6 @@ def revive_items(
         if connection.execute(change.values(job_id=ticket.job_id, turn=ticket.turn)).rowcount:
             enqueue(store, connection, ticket)
             revived += 1
+    if revived:
+        store.notify_workers(connection)
     return revived

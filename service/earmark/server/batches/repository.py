@@ -59,6 +59,17 @@ _LAST_SAVE = (
 _AT_RECORDING = (
     sa.select(recordings.c.corrected).where(recordings.c.id == items.c.recording_id)
 ).scalar_subquery()
+# Clients poll with these. Building one takes longer than running it.
+_VISIBLE = sa.select(batches).where(
+    batches.c.owner == sa.bindparam("owner"), batches.c.stage == ACCEPTED
+)
+_BATCH = _VISIBLE.where(batches.c.id == sa.bindparam("batch"))
+_ENDED = sa.select(batches.c.id).where(batches.c.id == sa.bindparam("batch"), HAS_ENDED)
+_ITEMS = (
+    sa.select(items, _LAST_SAVE.label("last_save"), _AT_RECORDING.label("at_recording"))
+    .where(items.c.batch_id == sa.bindparam("batch"), items.c.position >= sa.bindparam("first"))
+    .order_by(items.c.position)
+)
 
 
 class BatchRepository:
@@ -130,23 +141,21 @@ class BatchRepository:
         return BatchPage(batches=summaries, next_cursor=summaries[-1].id if rows[limit:] else None)
 
     def batch(self, batch_id: str, *, offset: int = 0, limit: int | None = None) -> Batch:
-        query = sa.select(items, _LAST_SAVE.label("last_save"), _AT_RECORDING.label("at_recording"))
-        query = query.where(items.c.batch_id == batch_id, items.c.position >= offset)
-        with self.store.transaction() as connection:
+        given = {"batch": batch_id, "first": offset}
+        with self.store.autocommit() as connection:
             batch = self._find(connection, batch_id)
             # The summary comes first, so that a batch said to be done lists no running item.
             summary = summary_of(connection, batch)
-            rows = connection.execute(query.order_by(items.c.position).limit(limit)).all()
+            rows = [] if limit == 0 else connection.execute(_ITEMS.limit(limit), given).all()
         listed = [
             item_of(row).model_copy(update={"corrected": self._is_corrected(row)}) for row in rows
         ]
         return Batch(**dict(summary), items=listed, webhook=webhook_of(batch))
 
     def has_ended(self, batch_id: str) -> bool:
-        with self.store.transaction() as connection:
+        with self.store.autocommit() as connection:
             self._find(connection, batch_id)
-            ended = sa.select(batches.c.id).where(batches.c.id == batch_id, HAS_ENDED)
-            return connection.scalar(ended) is not None
+            return connection.scalar(_ENDED, {"batch": batch_id}) is not None
 
     def delivery(self, batch_id: str) -> Delivery:
         """As the batch was given."""
@@ -227,6 +236,7 @@ class BatchRepository:
         connection.execute(items.insert().values(batch_id=batch_id, state=ItemState.QUEUED), rows)
         for ticket in tickets:
             enqueue(self.store, connection, ticket)
+        self.store.notify_workers(connection)
 
     def _is_corrected(self, row: sa.Row[Any]) -> bool:
         saved = row.last_save not in (None, RevisionKind.REVERTED)
@@ -240,12 +250,12 @@ class BatchRepository:
         return bool(own and self.corrections(row.batch_id, row.position, own).current().corrected)
 
     def _visible(self) -> sa.Select[Any]:
-        return sa.select(batches).where(batches.c.owner == self._owner, batches.c.stage == ACCEPTED)
+        return _VISIBLE.params(owner=self._owner)
 
     def _find(self, connection: sa.Connection, batch_id: str) -> sa.Row[Any]:
         # PostgreSQL cannot even compare text that holds a NUL.
         if batch_id.isalnum():
-            row = connection.execute(self._visible().where(batches.c.id == batch_id)).first()
+            row = connection.execute(_BATCH, {"owner": self._owner, "batch": batch_id}).first()
             if row is not None:
                 return row
         raise NotFoundError(

@@ -106,19 +106,25 @@ class ItemRunner:
         return self._store.storage.reading(ticket.batch_id, ticket.index)
 
     def _analyse(self, ticket: Ticket, file: BinaryIO, work: item_states.Work) -> Findings:
-        checked = time.monotonic()
+        checked, marked = -math.inf, False
 
         def abandoned() -> bool:
-            nonlocal checked
+            """First asked once the child has its task, so that it never waits for the store."""
+            nonlocal checked, marked
             if time.monotonic() - checked < _CANCEL_CHECK_S:
                 return False
             checked = time.monotonic()
             with suppress(*_OUTAGES):
-                return checked > self._deadline or not item_states.pending_work(self._store, ticket)
+                if checked > self._deadline:
+                    return True
+                if marked:
+                    return not item_states.pending_work(self._store, ticket)
+                marked = item_states.mark_running(self._store, ticket)
+                return not marked
             return False
 
         with self._pool.lease() as process:
-            if self._stopping.is_set() or not item_states.mark_running(self._store, ticket):
+            if self._stopping.is_set():
                 raise AbandonedError
             job = Job(work.name, work.options, self._max_duration_s)
             return FindingsJob(job, work.keep).run_in(process, file, abandoned=abandoned)

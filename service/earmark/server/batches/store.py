@@ -1,8 +1,10 @@
 """The database, the audio storage and the DBOS queues, opened together."""
 
 import contextvars
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, EnqueueOptions, WorkflowSerializationFormat
@@ -10,7 +12,7 @@ from dbos import error as dbos_errors
 
 from earmark.errors import StoreError
 from earmark.settings import Settings
-from earmark.store.database import explained, migrating, open_database, transaction
+from earmark.store.database import autocommit, explained, migrating, open_database, transaction
 from earmark.store.storage import open_storage
 from earmark.store.tables import workers
 
@@ -21,6 +23,7 @@ ITEM_QUEUE, ITEM_WORKFLOW = "items", "analyse_item"
 # A store of format 2 also lists the queue "webhooks", whose calls name no key. DBOS works it off.
 WEBHOOK_QUEUE, WEBHOOK_WORKFLOW = "webhooks_by_key", "call_webhook"
 AT_ONCE = 1000
+_NEW_ITEMS = "earmark_items"
 
 
 class Store:
@@ -46,6 +49,24 @@ class Store:
     def transaction(self) -> AbstractContextManager[sa.Connection]:
         return transaction(self.engine)
 
+    def autocommit(self) -> AbstractContextManager[sa.Connection]:
+        return autocommit(self.engine)
+
+    def notify_workers(self, connection: sa.Connection) -> None:
+        """After the commit, those who listen look for items without waiting for their poll."""
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(f"NOTIFY {_NEW_ITEMS}")
+
+    def listen(
+        self, on_items: Callable[[], None], *, every_s: float, until: threading.Event
+    ) -> None:
+        """In the background. It only saves time: a worker that hears nothing still polls."""
+        if self.engine.dialect.name == "postgresql":
+            from earmark.store.postgres import listen
+
+            duty = partial(listen, self.engine, _NEW_ITEMS, on_items, every_s=every_s, until=until)
+            threading.Thread(target=duty, daemon=True).start()
+
     def enqueue(self, connection: sa.Connection, job: EnqueueOptions, *arguments: object) -> None:
         """In the caller's transaction, so that nothing waits without its job."""
         job["app_version"] = APPLICATION_VERSION
@@ -59,8 +80,8 @@ class Store:
                 self.dbos.delete_workflows(list(job_ids[start : start + AT_ONCE]))
 
     def check(self) -> None:
-        with self.transaction() as connection:
-            connection.execute(sa.select(1))
+        with self.autocommit() as connection:
+            connection.exec_driver_sql("SELECT 1")
 
     def check_writable(self) -> None:
         """Waits for SQLite's one writer as any save would, and changes nothing."""

@@ -11,12 +11,16 @@ from earmark.sources.files import display_name
 from earmark.store.tables import batches, items
 
 HAS_ENDED = ~sa.exists().where(items.c.batch_id == batches.c.id, items.c.state.in_(UNFINISHED))
+_COUNTS = (
+    sa.select(items.c.state, sa.func.count())
+    .where(items.c.batch_id == sa.bindparam("batch"))
+    .group_by(items.c.state)
+)
 
 
 def summary_of(connection: sa.Connection, batch: sa.Row[Any]) -> BatchSummary:
-    query = sa.select(items.c.state, sa.func.count()).where(items.c.batch_id == batch.id)
     counts = {state.value: 0 for state in ItemState}
-    counts |= {row[0]: row[1] for row in connection.execute(query.group_by(items.c.state))}
+    counts |= {row[0]: row[1] for row in connection.execute(_COUNTS, {"batch": batch.id})}
     total, unfinished = sum(counts.values()), sum(counts[state] for state in UNFINISHED)
     started = counts[ItemState.QUEUED] < total
     return BatchSummary(

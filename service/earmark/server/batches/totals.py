@@ -11,10 +11,14 @@ from earmark.server.batches.store import Store
 from earmark.store.database import now, upsert
 from earmark.store.tables import increments, items, totals, workers
 
+# With RETURNING, SQLAlchemy sends all rows in one statement.
+_ADD = increments.insert().returning(increments.c.id)
+
 
 def add_to_totals(connection: sa.Connection, amounts: Mapping[tuple[str, str], float]) -> None:
-    rows = [{"measure": m, "model": n, "value": value} for (m, n), value in amounts.items()]
-    connection.execute(increments.insert().values(id=secrets.token_hex(12)), rows)
+    id = secrets.token_hex(12)
+    rows = [{"id": id, "measure": m, "model": n, "value": v} for (m, n), v in amounts.items()]
+    connection.execute(_ADD, rows)
 
 
 def fold_increments(store: Store) -> None:

@@ -32,7 +32,7 @@ from earmark.store.tables import workers
 
 _log = structlog.get_logger(__name__)
 _POLL_S = 0.5
-_WAKE_AFTER_S = 0.02
+_REFILL_AFTER_S = (0.02, 0.05, 0.1)
 # A slow receiver costs a thread and no CPU. DBOS deals free slots to the keys in random order.
 _WEBHOOKS_AT_ONCE, _WEBHOOKS_PER_KEY = 128, 8
 # After this many deaths of its workers, an item is queued anew, with a fault to show.
@@ -52,7 +52,8 @@ class Worker:
         self._pool = pool
         self._runner = ItemRunner(store, pool, settings)
         self._claims = 0
-        self._stopping = False
+        self._started_items = 0
+        self._stopping = threading.Event()
         self._duties = [
             Periodic(duty, every_s=settings.takeover_s / 4) for duty in (self._beat, self._patrol)
         ]
@@ -66,9 +67,9 @@ class Worker:
 
         @DBOS.workflow(name=ITEM_WORKFLOW, max_recovery_attempts=_MAX_RECOVERIES)
         def analyse_item(batch_id: str, index: int, faults: int = 0) -> None:
+            self._started_items += 1
             self._runner.run(Ticket(batch_id, index, str(DBOS.workflow_id), faults=faults))
-            # The queue has room only once this workflow has returned.
-            threading.Timer(_WAKE_AFTER_S, self.wake).start()
+            threading.Thread(target=self._refill, args=(self._started_items,)).start()
 
         @DBOS.workflow(name=WEBHOOK_WORKFLOW)
         def call_webhook(batch_id: str, message_id: str, body: str, tries: int) -> None:
@@ -97,16 +98,17 @@ class Worker:
         )
         for duty in self._duties:
             duty.start()
+        self._store.listen(self.wake, every_s=_POLL_S, until=self._stopping)
         _log.info("worker started", worker=self._id, slots=self._settings.batch_concurrency)
 
     def wake(self) -> None:
-        if not self._stopping:
+        if not self._stopping.is_set():
             with suppress(dbos_errors.DBOSException):  # it has stopped this very moment
                 DBOS.wake_queue(ITEM_QUEUE)
 
     def stop(self) -> None:
         """Finish the running items if that is quick, and hand back the rest."""
-        self._stopping = True
+        self._stopping.set()
         drain_s = self._settings.drain_timeout_s
         heartbeat, patrol = self._duties
         patrol.stop()
@@ -114,6 +116,13 @@ class Worker:
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=drain_s + 3)
         heartbeat.stop()
         self._pool.close()
+
+    def _refill(self, started_items: int) -> None:
+        """The queue has room only once DBOS has stored a job's end, and it does not say when."""
+        for pause_s in _REFILL_AFTER_S:
+            if self._stopping.wait(pause_s) or self._started_items != started_items:
+                return
+            self.wake()
 
     def _beat(self) -> None:
         fault = self.fault

@@ -141,9 +141,14 @@ async def create_batch(
                 new = await in_own_thread(find)
                 content = json.dumps(body.sources) + "".join(map(json.dumps, body.exclude))
             else:
-                sinks = partial(repository.store.storage.writing, draft_id)
-                upload = Upload("files", _limits(settings), sinks, hashed=bool(key))
-                await upload.receive(request, raw_allowed=False)
+                intake = repository.store.storage.intake(draft_id)
+                upload = Upload("files", _limits(settings), intake.writing, hashed=bool(key))
+                try:
+                    await upload.receive(request, raw_allowed=False)
+                    await in_own_thread(intake.secure)
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await in_own_thread(intake.close)
                 new, content = list(map(NewItem, upload.names)), upload.content_hash if key else ""
             if query.started_at and len(query.started_at) != len(new):
                 raise InvalidOptionError(
