@@ -113,7 +113,7 @@ def scaling(work: Path, files: Sequence[Path], rounds: int, url: str) -> dict[st
             "analysis": cpu_s(child for worker in workers for child in worker.family()[1:]),
         }
 
-    with closing(Server(folder, **shared)) as server:
+    with closing(Server(folder, cores=(), **shared)) as server:
         server.settle()
         batch = partial(run_batch, server, files[0], model="tcn")
         for _ in range(rounds):
@@ -131,6 +131,7 @@ def scaling(work: Path, files: Sequence[Path], rounds: int, url: str) -> dict[st
             for cores, name in ((CORES[:1], "one command"), (CORES, "two commands")):
                 seconds = seconds_of(partial(run_commands, work, half, cores))
                 found[name].append(seconds / len(half) / len(cores))
+            print({name: round(1000 * own[-1], 1) for name, own in found.items()}, flush=True)
     return {name: statistics.median(own) for name, own in found.items()}
 
 
