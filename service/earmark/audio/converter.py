@@ -1,16 +1,16 @@
 """Samples of any rate, layout and number type to 16 kHz mono."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import av
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 
 from earmark.arrays import Floats
 from earmark.audio.downmix import Downmixer, window_samples
 from earmark.audio.repairs import ReportRepair
-from earmark.audio.resampler import Resampler
 from earmark.clock import SAMPLE_RATE
 
 _MAX_BLOCK_VALUES = 1 << 21
@@ -40,6 +40,14 @@ def block_samples(rate: int, channels: int, seconds: float) -> int:
     return most - most % window_samples(rate) or most
 
 
+class Resampler:
+    def __init__(self, rate: int) -> None:
+        self._stream = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+
+    def convert(self, mono: Floats, *, last: bool = False) -> Floats:
+        return self._stream.resample_chunk(mono, last=last) if self._stream else mono
+
+
 class Converter:
     """Samples of one rate and layout, in pieces of any size. Repairs are timed from their start."""
 
@@ -62,10 +70,16 @@ class Converter:
         self._samples += len(rows[0])
         return self._resampler.convert(self._to_mono(rows))
 
-    def skip(self, samples: int) -> int:
-        """Begin as if after this many samples. Returns how many converted ones have passed."""
+    def skip(self, samples: int, *, to_the_bit: bool, on_progress: Callable[[], None]) -> int:
+        """Begin as if after this many samples. Returns how many converted ones have passed.
+
+        The phase repeats every second. The resampler's rounding depends on how much it has had.
+        """
         self._skipped_s, rest = divmod(samples, self.rate)
-        passed = self._skipped_s * SAMPLE_RATE  # the resampler's phase repeats every second
+        passed = 0 if to_the_bit else self._skipped_s * SAMPLE_RATE
+        for _ in range(self._skipped_s if to_the_bit else 0):
+            passed += len(self._resampler.convert(np.zeros(self.rate, np.float32)))
+            on_progress()
         if rest:
             passed += len(self.convert(np.zeros((self.channels, rest), np.float32)))
         return passed

@@ -180,7 +180,12 @@ class FileSource(Source):
                         if is_main:
                             self._note_format(item.rate, item.layout.nb_channels)
                         converter = self._converter(item.rate, item.layout.nb_channels)
-                        yield from pass_over(converter.skip(round(skipped_s * converter.rate)))
+                        passed = converter.skip(
+                            round(skipped_s * converter.rate),
+                            to_the_bit=self.samples > 0,  # it goes on from the bulk's samples
+                            on_progress=self._on_progress,
+                        )
+                        yield from pass_over(passed)
                         skipped_s = 0.0
                     yield converter.convert(channels_of(item))
                 elif converter:

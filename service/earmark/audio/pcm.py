@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.arrays import Floats
-from earmark.audio.converter import to_unit_floats
-from earmark.audio.resampler import Resampler
+from earmark.audio.converter import Resampler, to_unit_floats
 
 Encoding = Literal["s16le", "f32le"]
 _TYPES = {"s16le": "<i2", "f32le": "<f4"}
