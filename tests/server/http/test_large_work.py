@@ -11,7 +11,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from earmark.archive.schemas import report_json
 from earmark.server.http.openapi import ONLY_JSON
+from earmark.server.http.routes.recordings import report_in_pieces
 from support.backends import running_postgres
 from support.media import ROOT, long_silence, programme, wav
 from support.serving import Server, assert_problem, eventually, needs_proc
@@ -223,3 +225,10 @@ def test_a_long_text_is_quoted_whole(own):
     path = "/v1/export?format=audacity"
     plain = sent(own, "POST", path, analysis, by_child=True)
     assert sent(own, "POST", path, analysis, by_child=True, Accept=ONLY_JSON).json() == plain.text
+
+
+@pytest.mark.parametrize("count", [0, 1000, 2001])
+def test_a_report_written_in_pieces_is_the_same(count):
+    rows = [{"group": f'"rows":[] {n}', "totals": {"rows": n / 7}} for n in range(count)]
+    report = {"by": "recording", "labels": ['"rows":[]'], "rows": rows, "total": {"rows": 1}}
+    assert report_in_pieces(report) == report_json(report)

@@ -1,6 +1,7 @@
 """The server's way to the store. Single requests never wait for it, not even when it hangs."""
 
 import asyncio
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -121,6 +122,9 @@ class StoreConnection:
     def _open(self, settings: Settings, bundle: Bundle) -> None:
         from earmark.server.batches import node
 
+        # What the imports have made lasts to the end. Each search of it for garbage would hold up
+        # all requests for a tenth of a second.
+        gc.freeze()
         while self._node is None and not self._stopping.is_set():
             try:
                 self._node = node.Node(settings, batch_pool(settings, bundle))

@@ -27,6 +27,7 @@ from earmark.settings import MEGABYTE
 from earmark.sources.files import display_name
 
 OpenSink = Callable[[int], AbstractContextManager[BinaryIO]]
+_Chunks = AsyncIterator[list[bytes]]
 
 _WRITE_BYTES = 1 << 20
 # Room for the boundary and the headers of a part.
@@ -56,8 +57,8 @@ class Limits:
 
 async def body_chunks(
     request: Request, *, most: int, refusal: TooLargeError, stall_s: float
-) -> AsyncIterator[bytes]:
-    """The body in large pieces. A stated length over the limit is refused before any is read."""
+) -> _Chunks:
+    """About a megabyte at a time. A stated length over the limit is refused before any is read."""
     if int(request.headers.get("content-length", 0)) > most:
         raise refusal
     stream, size, received = request.stream(), 0, 0
@@ -69,9 +70,9 @@ async def body_chunks(
         if received > most:
             raise refusal
         if size >= _WRITE_BYTES:
-            yield b"".join(gathered)
+            yield gathered
             gathered, size = [], 0
-    yield b"".join(gathered)
+    yield gathered
 
 
 async def _next_chunk(stream: AsyncIterator[bytes], slot: Slot, stall_s: float) -> bytes | None:
@@ -144,27 +145,32 @@ class Upload:
                 await self._receive_form(chunks, parameters.get("boundary"))
             else:
                 self._begin_file(_UNNAMED)
-                async for chunk in chunks:
-                    await anyio.to_thread.run_sync(self._write, chunk, limiter=self._thread)
+                await self._pass_on(chunks, self._write)
         if not self.names or not (is_form or self._total):
             raise self._no_file()
 
-    async def _receive_form(self, chunks: AsyncIterator[bytes], boundary: str | None) -> None:
+    async def _pass_on(self, chunks: _Chunks, take: Callable[[bytes], None]) -> None:
+        def take_all(gathered: list[bytes]) -> None:
+            for chunk in gathered:
+                take(chunk)
+
+        async for gathered in chunks:
+            await anyio.to_thread.run_sync(take_all, gathered, limiter=self._thread)
+
+    async def _receive_form(self, chunks: _Chunks, boundary: str | None) -> None:
         if not boundary:
             raise RequestError("bad_request", f"The multipart boundary is missing. {_FORM_ADVICE}")
         try:
             # Latin-1 keeps the bytes of a name that is not UTF-8.
             parser = PushMultipartParser(boundary, header_charset="latin-1")
-            async for chunk in chunks:
-                if chunk and not parser.closed:
-                    await anyio.to_thread.run_sync(self._parse, parser, chunk, limiter=self._thread)
+            await self._pass_on(chunks, partial(self._parse, parser))
             parser.close()
         except MultipartError as error:
             detail = f"The form is malformed or ends early ({error}). {_FORM_ADVICE}"
             raise RequestError("bad_request", detail) from error
 
     def _parse(self, parser: PushMultipartParser, chunk: bytes) -> None:
-        for event in parser.parse(chunk):
+        for event in parser.parse(chunk) if chunk and not parser.closed else ():
             if isinstance(event, MultipartSegment):
                 self._begin_part(_text(event.name), _text(event.filename) or _UNNAMED)
             elif event is not None:
@@ -263,7 +269,7 @@ async def _json_content(request: Request) -> bytes:
         refusal=TooLargeError(f"The body is over {MOST_MB} MB. {_ADVICE}"),
         stall_s=request.state.runtime.settings.upload_timeout_s,
     )
-    return b"".join([chunk async for chunk in chunks])
+    return b"".join([chunk async for gathered in chunks for chunk in gathered])
 
 
 def _parsed(body: bytes, model: type[Body]) -> Body:

@@ -1,7 +1,6 @@
 """An upload or an archived recording in; new audio, video or a timeline out."""
 
 import os
-import tempfile
 from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
@@ -16,6 +15,7 @@ from earmark.server.http.problems import documented
 from earmark.server.http.replies import FileReply, attachment
 from earmark.server.http.routes.recordings import Owned, RecordingId
 from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.server.http.scratch import scratch_file
 from earmark.settings import MEGABYTE
 from earmark.sources.files import display_name
 
@@ -95,11 +95,10 @@ async def cut(
     options = query.options()
     settings = runtime.settings
     most = settings.max_upload_bytes
-    # No file has a name on disk, so not even a crash can leave one behind.
     with ExitStack() as until_sent, ExitStack() as until_cut:
         until_sent.enter_context(runtime.admit(request))
-        output = until_sent.enter_context(tempfile.TemporaryFile())
-        source, labels = (until_cut.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+        output = until_sent.enter_context(scratch_file())
+        source, labels = (until_cut.enter_context(scratch_file()) for _ in range(2))
         upload = Upload(
             "file",
             Limits(most, most, 1, settings.upload_timeout_s),
@@ -142,7 +141,7 @@ async def cut_recording(
     with ExitStack() as until_sent, ExitStack() as until_cut:
         until_sent.enter_context(runtime.admit(request))
         source = await in_own_thread(lambda: until_cut.enter_context(opening))
-        output = until_sent.enter_context(tempfile.TemporaryFile())
+        output = until_sent.enter_context(scratch_file())
         name, size = source.recording.name, source.file.seek(0, os.SEEK_END)
         cutter = Cutter(
             name,

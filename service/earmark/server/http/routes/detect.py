@@ -1,7 +1,6 @@
 """One file in, its segments out."""
 
 import io
-import tempfile
 from contextlib import nullcontext
 from typing import Annotated
 
@@ -23,6 +22,7 @@ from earmark.server.http.positions import Position
 from earmark.server.http.problems import RequestError, documented
 from earmark.server.http.replies import FORMATTED, written_reply
 from earmark.server.http.runtime import RuntimeDep
+from earmark.server.http.scratch import scratch_file
 from earmark.server.tasks import CaptionFile, Output
 from earmark.sources.files import display_name
 
@@ -83,8 +83,7 @@ async def detect(
     limits = Limits(
         settings.max_upload_bytes, settings.max_upload_bytes, 1, settings.upload_timeout_s
     )
-    # The file has no name on disk, so not even a crash can leave it behind.
-    with runtime.admit(request), tempfile.TemporaryFile() as file, io.BytesIO() as subtitles:
+    with runtime.admit(request), scratch_file() as file, io.BytesIO() as subtitles:
         beside = {"captions": (subtitles, MAX_BYTES)}
         upload = Upload("file", limits, lambda _: nullcontext(file), beside=beside)
         await upload.receive(request, raw_allowed=True)

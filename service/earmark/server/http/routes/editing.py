@@ -1,7 +1,6 @@
 """Working on a result without its audio: other thresholds, corrected segments, label files."""
 
 import math
-import tempfile
 from contextlib import nullcontext
 from functools import partial
 from pathlib import PurePath
@@ -28,6 +27,7 @@ from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FORMATTED, reply
 from earmark.server.http.runtime import RuntimeDep, in_own_thread
+from earmark.server.http.scratch import scratch_file
 from earmark.sources.files import display_name
 
 router = APIRouter(
@@ -145,7 +145,7 @@ async def read_labels(
     from earmark.labels.files import MAX_UPLOAD_BYTES
 
     limits = Limits(MAX_UPLOAD_BYTES, MAX_UPLOAD_BYTES, 1, runtime.settings.upload_timeout_s)
-    with runtime.admit(request), tempfile.TemporaryFile() as file:
+    with runtime.admit(request), scratch_file() as file:
         upload = Upload("file", limits, lambda _: nullcontext(file))
         await upload.receive(request, raw_allowed=True)
         read = partial(_labels_in, name=display_name(query.name or upload.names[0]), query=query)

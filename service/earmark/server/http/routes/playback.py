@@ -1,6 +1,5 @@
 """Sound that a browser plays exactly, from any file that Earmark reads."""
 
-import tempfile
 from contextlib import ExitStack, nullcontext
 from typing import Annotated, Any, BinaryIO
 
@@ -14,6 +13,7 @@ from earmark.server.http.openapi import BINARY, schema_named
 from earmark.server.http.problems import documented
 from earmark.server.http.replies import FileReply
 from earmark.server.http.runtime import Runtime, RuntimeDep
+from earmark.server.http.scratch import scratch_file
 
 router = APIRouter(prefix="/v1", tags=["editing"])
 
@@ -63,7 +63,7 @@ async def playback(
     settings = runtime.settings
     _check(stretch.start, stretch.end, settings.max_duration_s)
     most = settings.max_upload_bytes
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         upload = Upload(
             "file", Limits(most, most, 1, settings.upload_timeout_s), lambda _: nullcontext(file)
         )
@@ -91,7 +91,7 @@ async def sound_reply(
     _check(start, end, runtime.settings.max_duration_s)
     with ExitStack() as held:
         held.enter_context(runtime.admit(request))
-        sound = held.enter_context(tempfile.TemporaryFile())
+        sound = held.enter_context(scratch_file())
         await runtime.run(request, Excerpt(start, end, track, channel), file, sound)
         return FileReply(sound, held.pop_all(), media_type="audio/wav")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic_core import to_json
 
 from earmark.archive.schemas import (
     MomentPage,
@@ -45,6 +46,7 @@ router = APIRouter(
     prefix="/v1", tags=["archive"], route_class=JsonRoute, responses=documented(401, 422, 503)
 )
 
+_ROWS_AT_ONCE = 1000
 ETAG = {"ETag": {"description": "For `If-Match`.", "schema": {"type": "string"}}}
 _, *_OTHER_JSON = FORMATTED[200]["content"]["application/json"]["schema"]["anyOf"]
 _STORED = {"anyOf": [schema_named("StoredAnalysis"), *_OTHER_JSON]}
@@ -153,9 +155,17 @@ def get_report(query: Annotated[ReportQuery, Query()], archive: Owned) -> Respon
     """The time and share of each label by recording, folder, month, day, hour or daypart."""
     report = archive.report(**query.model_dump(exclude={"format"}))
     if query.format == "json":
-        return Response(report_json(report), media_type="application/json")
+        return Response(report_in_pieces(report), media_type="application/json")
     headers = attachment(f"earmark-by-{query.by}.csv")
     return Response(csv_text(report_table(report)), headers=headers, media_type="text/csv")
+
+
+def report_in_pieces(report: Report) -> bytes:
+    """As `report_json`, but other requests get Python's lock between the pieces."""
+    rows, starts = report["rows"], range(0, len(report["rows"]), _ROWS_AT_ONCE)
+    pieces = [to_json(rows[first : first + _ROWS_AT_ONCE])[1:-1] for first in starts]
+    before, after = report_json(report | {"rows": []}).split(b'"rows":[]')
+    return b"".join([before, b'"rows":[', b",".join(pieces), b"]", after])
 
 
 @router.get("/recordings/{id}", responses=_FORMATTED | documented(404))

@@ -1,6 +1,5 @@
 """Search by example, and saving what it found as a label."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from typing import Annotated, BinaryIO
@@ -22,6 +21,7 @@ from earmark.server.http.problems import documented
 from earmark.server.http.replies import reply
 from earmark.server.http.routes.recordings import ETAG, Owned, Paged, RecordingId, tagged, whole_id
 from earmark.server.http.runtime import Runtime, RuntimeDep, in_own_thread
+from earmark.server.http.scratch import scratch_file
 
 router = APIRouter(
     prefix="/v1", tags=["archive"], route_class=JsonRoute, responses=documented(401, 404, 422, 503)
@@ -89,7 +89,7 @@ async def list_similar_to_files(
         files: list[BinaryIO] = []
 
         def sink(_: int) -> nullcontext[BinaryIO]:
-            files.append(opened.enter_context(tempfile.TemporaryFile()))
+            files.append(opened.enter_context(scratch_file()))
             return nullcontext(files[-1])
 
         upload = Upload("file", Limits(most, most, _MOST_FILES, stall_s), sink)
