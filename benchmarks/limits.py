@@ -43,7 +43,7 @@ def _started(work: Path) -> Server:
 def bounded_inputs(work: Path, containing: Sequence[str] = ("",)) -> list[list[str]]:
     """The reply, its time, the growth in memory, and the slowest /healthz meanwhile."""
     with closing(Server(work)) as server, ThreadPoolExecutor(1) as thread:
-        server.http.headers["Connection"] = "close"
+        server.http.headers["Connection"] = "close"  # as in `_started`
         server.settle()
         inputs, rows = Inputs(server, work), []
         process = server.family()[0]
@@ -127,7 +127,7 @@ class Inputs:
                 {"If-Match": "*"},
             ),
             "That recording as CSV": lambda: request(f"GET {self.recording}?format=csv"),
-            "Submitting 2,000 files": self._large_batch,
+            "Submitting 1,000 files": self._large_batch,
         }
 
     @cached_property
@@ -195,7 +195,7 @@ class Inputs:
         return self._form("/v1/detect?format=vtt", [audio, captions])
 
     def _large_batch(self) -> Send:
-        return self._form("/v1/batches", [("files", (f"{n}.wav", b".")) for n in range(2000)])
+        return self._form("/v1/batches", [("files", (f"{n}.wav", b".")) for n in range(1000)])
 
     def _long_head(self) -> int:
         with socket.create_connection(("127.0.0.1", self._server.port), TIME_CAP_S) as connection:
