@@ -27,6 +27,7 @@ from earmark.store.tables import (
 _PACKED_BYTES, _TEXT_BYTES = 150_000, MEGABYTE
 # Six hours of the four usual labels.
 _SCORES, _USUAL_LABELS = 900_000, 4
+_PIECES = 15_000
 _RULES = ("threshold", "sustain", "min_duration", "min_gap", "pad", "max_segment")
 
 
@@ -96,6 +97,8 @@ class StoredSizes:
         ((size, duration_ms),), seconds = rows, 0.0
         if options and any(getattr(options, name) for name in _RULES):
             seconds = duration_ms / 1000  # other rules go over all the scores
+            if any(seconds / own.value > _PIECES for own in options.max_segment):
+                return True
         elif options and options.scores:
             seconds = min(duration_ms / 1000, (options.end or MAX_SECONDS) - options.start)
         return bool(size > _PACKED_BYTES or seconds / STEP_SECONDS * _USUAL_LABELS > _SCORES)

@@ -232,3 +232,13 @@ def test_a_report_written_in_pieces_is_the_same(count):
     rows = [{"group": f'"rows":[] {n}', "totals": {"rows": n / 7}} for n in range(count)]
     report = {"by": "recording", "labels": ['"rows":[]'], "rows": rows, "total": {"rows": 1}}
     assert report_in_pieces(report) == report_json(report)
+
+
+def test_a_short_body_that_makes_many_segments_is_a_childs_work_or_refused(own):
+    body = {"model": "tcn", "label": "speech", "threshold": 0.5, "scores": [0.9] * 40}
+    body |= {"duration": 1e9, "max_segment": 1}
+    assert len(sent(own, "POST", "/v1/segments", body, by_child=False).json()["segments"]) < 10
+    many = sent(own, "POST", "/v1/segments", body | {"pad": 16_000}, by_child=True)
+    assert len(many.json()["segments"]) > 16_000
+    endless = own.http.post("/v1/segments", json=body | {"pad": 1e9})
+    assert_problem(endless, 413, "too_large", "1,000,000 segments")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from earmark.server.stored_sizes import StoredSizes
 
 Result = TypeVar("Result")
-# Takes the owner's `StoredSizes`, and the work's arguments by name.
+# Takes a function that gives the owner's `StoredSizes`, and the work's arguments by name.
 IsLarge = Callable[..., bool]
 
 # The arguments that hold a connection, so that a child needs its own.
@@ -55,7 +55,7 @@ async def offload(
     has_slot = hasattr(request.state, "slot")
 
     def if_small() -> list[Result]:
-        if is_large and is_large(stored_sizes(request), **work.keywords):
+        if is_large and is_large(partial(stored_sizes, request), **work.keywords):
             return []
         return [inspect.unwrap(work.func)(**work.keywords)]
 

@@ -39,7 +39,7 @@ Body = TypeVar("Body", bound=BaseModel)
 
 MOST_MB = 16
 # More JSON than this is a child's work.
-LARGE_BYTES = MEGABYTE
+LARGE_BYTES, MANY_SEGMENTS = MEGABYTE, 15_000
 # A value takes far more memory than the two bytes that can spell it.
 _MOST_VALUES, _MOST_CONTAINERS = 4_000_000, 400_000
 # Each unknown field becomes an error of about a kilobyte.

@@ -78,7 +78,7 @@ Index = Annotated[int, Path(ge=0, le=LARGEST_INDEX)]
 @router.get(
     "/{id}/items/{index}", responses={200: FORMATTED[200] | {"headers": ETAG}} | _UNFINISHED
 )
-@offloaded(lambda sizes, id, index, **_: sizes.large_item(id, index))
+@offloaded(lambda sizes, id, index, **_: sizes().large_item(id, index))
 def get_item(id: str, index: Index, repository: RepositoryDep, query: Chosen) -> Response:
     """What `POST /v1/detect` gives for this item's file, with its corrections, or its error."""
     corrections, delivery = _corrections(repository, id, index), _delivery(repository, id, query)
@@ -88,7 +88,7 @@ def get_item(id: str, index: Index, repository: RepositoryDep, query: Chosen) ->
 
 
 @router.put("/{id}/items/{index}/segments", response_model=Analysis, responses=_SAVED)
-@offloaded(lambda sizes, id, index, **_: sizes.large_item(id, index), saves=True)
+@offloaded(lambda sizes, id, index, **_: sizes().large_item(id, index), saves=True)
 def correct_item(
     id: str, index: Index, body: ItemSegments, repository: RepositoryDep, if_match: IfMatch = None
 ) -> Response:
@@ -100,7 +100,7 @@ def correct_item(
 
 
 @router.get("/{id}/items/{index}/corrections", responses=_UNFINISHED)
-@offloaded(lambda sizes, id, index, **_: sizes.large_history(id, index))
+@offloaded(lambda sizes, id, index, **_: sizes().large_history(id, index))
 def list_item_corrections(
     id: str, index: Index, query: Annotated[Paged, Query()], repository: RepositoryDep
 ) -> ItemRevisionPage:
@@ -111,7 +111,7 @@ def list_item_corrections(
 @router.post("/{id}/items/{index}/restore", response_model=Analysis, responses=_SAVED)
 @offloaded(
     lambda sizes, id, index, body, **_: (
-        sizes.large_history(id, index) or sizes.large_revision(body.revision)
+        sizes().large_history(id, index) or sizes().large_revision(body.revision)
     ),
     saves=True,
 )

@@ -66,7 +66,7 @@ class RevisionFormat(TimecodeOptions):
 
 
 @router.put("/recordings/{id}/segments", response_model=StoredAnalysis, responses=_SAVED)
-@offloaded(lambda sizes, id, **_: sizes.large_recording(id), saves=True)
+@offloaded(lambda sizes, id, **_: sizes().large_recording(id), saves=True)
 def correct_recording(
     id: RecordingId, body: CorrectedSegments, archive: Owned, if_match: IfMatch = None
 ) -> Response:
@@ -79,7 +79,9 @@ def correct_recording(
 
 @router.post("/recordings/{id}/restore", response_model=StoredAnalysis, responses=_SAVED)
 @offloaded(
-    lambda sizes, id, body, **_: sizes.large_recording(id) or sizes.large_revision(body.revision),
+    lambda sizes, id, body, **_: (
+        sizes().large_recording(id) or sizes().large_revision(body.revision)
+    ),
     saves=True,
 )
 def restore_revision(
@@ -90,7 +92,7 @@ def restore_revision(
 
 
 @router.get("/recordings/{id}/corrections")
-@offloaded(lambda sizes, query, **_: query.detached and sizes.much_set_aside())
+@offloaded(lambda sizes, query, **_: query.detached and sizes().much_set_aside())
 def list_recording_corrections(
     id: RecordingId, query: Annotated[RevisionQuery, Query()], archive: Owned
 ) -> RevisionPage:
@@ -100,7 +102,7 @@ def list_recording_corrections(
 
 
 @router.get("/corrections")
-@offloaded(lambda sizes, query, **_: query.detached and sizes.much_set_aside())
+@offloaded(lambda sizes, query, **_: query.detached and sizes().much_set_aside())
 def list_corrections(query: Annotated[RevisionQuery, Query()], archive: Owned) -> RevisionPage:
     """The revisions of all recordings, also of those that are gone."""
     page = archive.corrections(**dict(query))
@@ -108,7 +110,7 @@ def list_corrections(query: Annotated[RevisionQuery, Query()], archive: Owned) -
 
 
 @router.get("/corrections/{revision}", responses=FORMATTED)
-@offloaded(lambda sizes, revision, **_: sizes.large_revision(revision))
+@offloaded(lambda sizes, revision, **_: sizes().large_revision(revision))
 def get_revision(
     revision: str, query: Annotated[RevisionFormat, Query()], archive: Owned
 ) -> Response:

@@ -14,14 +14,14 @@ from earmark.clock import STEP_SECONDS
 from earmark.detection.bundle import Manifest
 from earmark.detection.plan import plan_models
 from earmark.detection.segments import find_segments, in_order, tidied
-from earmark.errors import InvalidOptionError
+from earmark.errors import InvalidOptionError, TooLargeError
 from earmark.exports import Format
 from earmark.exports.text import encodable
 from earmark.exports.timecode import TimecodeOptions
 from earmark.options import MAX_SECONDS, Options, PerLabel
 from earmark.results import Analysis, Segment
 from earmark.server.edited_results import checked
-from earmark.server.http.limits.bodies import JsonRoute, Limits, Upload
+from earmark.server.http.limits.bodies import MANY_SEGMENTS, JsonRoute, Limits, Upload
 from earmark.server.http.offload import offloaded
 from earmark.server.http.openapi import BINARY
 from earmark.server.http.problems import documented
@@ -54,6 +54,14 @@ class LabelScores(BaseModel):
     min_gap: float | None = None
     pad: float | None = None
     max_segment: float | None = None
+
+    def pieces(self) -> float:
+        """About how many segments `max_segment` can make. Padding is split too."""
+        if not self.max_segment or self.max_segment < 0:
+            return 0
+        scored = len(self.scores) * STEP_SECONDS
+        seconds = scored if self.duration is None else min(self.duration, scored + (self.pad or 0))
+        return seconds / self.max_segment
 
 
 class SegmentList(BaseModel):
@@ -93,6 +101,8 @@ _LABEL_FILE = {
 }
 # Some thousands of lines. Python reads them far more slowly than Pydantic reads JSON.
 _LARGE_LABEL_FILE_BYTES = 100_000
+# More than the most scores of a body can give without padding.
+_MOST_PIECES = 1_000_000
 
 
 async def _manifest(runtime: RuntimeDep) -> Manifest:
@@ -100,7 +110,7 @@ async def _manifest(runtime: RuntimeDep) -> Manifest:
 
 
 @router.post("/segments", response_model=SegmentList)
-@offloaded()
+@offloaded(lambda sizes, body, **_: body.pieces() > MANY_SEGMENTS)
 def cut_segments(body: LabelScores, manifest: Annotated[Manifest, Depends(_manifest)]) -> Response:
     """The segments that `POST /v1/detect` would give with this threshold and these rules."""
     numbers = body.model_dump(
@@ -112,6 +122,11 @@ def cut_segments(body: LabelScores, manifest: Annotated[Manifest, Depends(_manif
     (plan,) = plan_models(manifest, options)
     if len(plan.rules) > 1:
         raise InvalidOptionError("Scores belong to one label. Name that one.")
+    if body.pieces() > _MOST_PIECES:
+        raise TooLargeError(
+            f"pad and max_segment would make over {_MOST_PIECES:,} segments. "
+            "Give the recording's true duration, less padding or a longer max_segment."
+        )
     ((label, rule),) = plan.rules.items()
     segments = find_segments(
         np.array(body.scores, np.float32),

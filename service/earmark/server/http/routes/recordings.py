@@ -170,7 +170,7 @@ def report_in_pieces(report: Report) -> bytes:
 
 @router.get("/recordings/{id}", responses=_FORMATTED | documented(404))
 @offloaded(
-    lambda sizes, id, query, **_: sizes.large_recording(id, Options.checked(**query.options()))
+    lambda sizes, id, query, **_: sizes().large_recording(id, Options.checked(**query.options()))
 )
 def get_recording(
     id: RecordingId, query: Annotated[RecordingQuery, Query()], archive: Owned
@@ -181,7 +181,7 @@ def get_recording(
 
 
 @router.delete("/recordings/{id}", status_code=204, responses=documented(404, 412))
-@offloaded(lambda sizes, id, **_: sizes.large_recording(id), saves=True)
+@offloaded(lambda sizes, id, **_: sizes().large_recording(id), saves=True)
 def delete_recording(id: RecordingId, archive: Owned, if_match: IfMatch = None) -> None:
     """Forget the recording and all its revisions. Its file is never touched."""
     archive.forget(id, etags=etags_of(if_match))

@@ -116,7 +116,7 @@ async def list_similar_to_files(
     response_model=StoredAnalysis,
     responses={200: {"headers": ETAG}, **documented(400, 408, 413)},
 )
-@offloaded(lambda sizes, id, **_: sizes.large_recording(id), saves=True)
+@offloaded(lambda sizes, id, **_: sizes().large_recording(id), saves=True)
 def mark_recording(id: RecordingId, body: Marks, archive: Owned) -> Response:
     """Say where one label is and is not. All else stays as it is, so this needs no `If-Match`."""
     analysis = archive.mark(id, body.label, present=body.present, absent=body.absent)
