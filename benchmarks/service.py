@@ -51,9 +51,13 @@ def kept_item(server: Server, file: Path) -> None:
 
 
 def index_peak(work: Path, file: Path) -> float:
-    with closing(Node(work, "index", file)) as command, command.watching_memory() as readings:
-        assert command.process.wait() == 0, command.log.read_text()
-    return max(readings)
+    peak = 0.0
+    with closing(Node(work, "index", file)) as command:
+        while command.process.poll() is None:
+            peak = max(peak, command.memory_mb())
+            time.sleep(0.05)
+    assert command.process.returncode == 0, command.log.read_text()
+    return peak
 
 
 def memory(work: Path, samples: Floats) -> str:
