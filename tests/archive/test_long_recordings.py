@@ -3,6 +3,7 @@
 import errno
 import gc
 import os
+import pickle
 import tempfile
 import tracemalloc
 from functools import partial
@@ -23,6 +24,7 @@ from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
 from earmark.detection.findings import FINGERPRINT, LEVELS, Findings, scores_name
 from earmark.detection.peaks import PeakCollector
+from earmark.detection.sounds import FoundSounds
 from earmark.detection.spool import Spool, SpooledRows
 from earmark.errors import Blame, DiskFullError, ProcessError
 from earmark.options import Options
@@ -33,7 +35,7 @@ from earmark.store import encoding
 from earmark.store.analyses import add_analyses, copy_chunks, read_arrays
 from earmark.store.encoding import Document, pack
 from support.analyses import analysis
-from support.archives import write
+from support.archives import segments, write
 from support.feeds import manifest
 from support.media import LABELS, RATE, flac, programme
 from support.serving import eventually
@@ -228,6 +230,16 @@ def test_corrections_follow_a_long_recording_in_little_memory_and_as_in_one_piec
     monkeypatch.setattr(alignment, "_STEPS_AT_ONCE", 10**6)
     monkeypatch.setattr(alignment, "_WINDOWS_AT_ONCE", 10**6)
     assert in_blocks == edited(13_000)()
+
+
+def test_segments_come_from_a_child_unchanged_and_in_little_memory():
+    spans = [("music", step / 7, step / 7 + 0.1) for step in range(5000)]
+    plain = findings_of(10).analysis
+    results = [plain.results[0].model_copy(update={"segments": x}) for x in (segments(spans), [])]
+    named = FoundSounds(segments=segments([("dog", 1, 2)]))
+    sent = Findings(plain.model_copy(update={"results": results}), {}, named)
+    assert pickle.loads(pickle.dumps(sent)) == sent
+    assert peak_bytes(lambda: pickle.loads(pickle.dumps(sent))) < 500 * len(spans)
 
 
 def test_a_child_hands_its_arrays_over_in_a_file_that_has_no_name_and_ends_with_them(

@@ -1,17 +1,18 @@
 """An analysis whose long series of numbers are arrays, as they are computed and stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.arrays import TimedArray
 from earmark.detection.shaper import SCORE_SCALE
 from earmark.detection.sounds import FoundSounds
 from earmark.detection.spool import Series
 from earmark.options import Options
-from earmark.results import Analysis, ModelResult, Peaks, Scores
+from earmark.results import Analysis, ModelResult, Peaks, Scores, Segment
 
 PEAKS = "peaks"  # hundredths of the loudest sample
 FINGERPRINT = "fingerprint"
@@ -31,6 +32,22 @@ class Findings:
     analysis: Analysis  # without scores and peaks
     arrays: Mapping[str, Series]
     sounds: FoundSounds = field(default_factory=FoundSounds)  # for the archive
+
+    def __reduce__(self) -> tuple[Callable[..., "Findings"], tuple[object, ...]]:
+        """Pickled one by one, segments would need twice their memory on both sides of a pipe."""
+        lists = [own.segments for own in self.analysis.results] + [self.sounds.segments]
+        bare = self._with_segments([[] for _ in lists])
+        return _unpickled, (bare.analysis, bare.arrays, bare.sounds, [*map(_Table.of, lists)])
+
+    def _with_segments(self, lists: Sequence[list[Segment]]) -> Self:
+        """For each result, and then for the named sounds."""
+        results = [
+            result.model_copy(update={"segments": own})
+            for result, own in zip(self.analysis.results, lists[:-1], strict=True)
+        ]
+        analysis = self.analysis.model_copy(update={"results": results})
+        sounds = self.sounds.model_copy(update={"segments": lists[-1]})
+        return type(self)(analysis, self.arrays, sounds)
 
     def as_asked(self, options: Options) -> Self:
         """Without what only the archive wanted."""
@@ -58,3 +75,27 @@ class Findings:
         columns = (_THOUSANDTHS[column].tolist() for column in own.values.T)
         values = dict(zip(result.totals, columns, strict=True))
         return Scores(start=own.start, hop=own.hop, values=values)
+
+
+class _Table(NamedTuple):
+    labels: list[str]
+    numbers: NDArray[np.float64]  # (segments, 3)
+
+    @classmethod
+    def of(cls, segments: Sequence[Segment]) -> Self:
+        rows = ((s.start, s.end, s.confidence) for s in segments)
+        return cls([s.label for s in segments], np.fromiter(rows, np.dtype((np.float64, 3))))
+
+    def segments(self) -> list[Segment]:
+        given = set(Segment.model_fields)  # shared, since it is over a third of a segment's size
+        rows = (row.tolist() for row in self.numbers)
+        return [
+            Segment.model_construct(given, label=label, start=start, end=end, confidence=confidence)
+            for label, (start, end, confidence) in zip(self.labels, rows, strict=True)
+        ]
+
+
+def _unpickled(
+    analysis: Analysis, arrays: Mapping[str, Series], sounds: FoundSounds, tables: list[_Table]
+) -> Findings:
+    return Findings(analysis, arrays, sounds)._with_segments([own.segments() for own in tables])
