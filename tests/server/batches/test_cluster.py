@@ -24,6 +24,7 @@ from support.serving import (
     Process,
     Server,
     assert_problem,
+    endless_audio,
     eventually,
     free_port,
     segments_of,
@@ -91,6 +92,24 @@ def test_a_stopped_or_frozen_database_is_reported_and_loses_nothing(postgres, sh
                 assert_problem(refusal, 503, "store_unavailable", "has not answered")
             assert server.metric("earmark_batches_ready") == 0
         eventually(lambda: server.http.get("/readyz").is_success)
+
+
+def test_a_worker_that_is_told_to_stop_while_the_database_is_down_ends(postgres, shared, tmp_path):
+    with (
+        Process(tmp_path / "first", "worker", drain_timeout_s=1, **shared) as worker,
+        Server(tmp_path / "api", batch_concurrency=0, **shared) as server,
+    ):
+        batch_id = server.submit([("long", endless_audio())], model="tcn").json()["id"]
+        eventually(lambda: states(server.batch(batch_id)) == ["running"])
+        postgres.stop()
+        try:
+            worker.process.terminate()
+            assert worker.process.wait(120) == 0
+        finally:
+            postgres.start()
+        (tmp_path / "shared" / batch_id / "0").write_bytes(AUDIO)
+        with Process(tmp_path / "second", "worker", **shared):
+            assert states(server.finished(batch_id)) == ["done"]
 
 
 def test_a_statement_to_a_frozen_database_ends(postgres, tmp_path, monkeypatch):

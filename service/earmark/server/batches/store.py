@@ -31,6 +31,8 @@ class Store:
         url = settings.database_url.get_secret_value() if settings.database_url else None
         self.storage = open_storage(settings.storage_url or str(settings.data_dir / "audio"))
         self.engine = open_database(url, settings.data_dir)
+        self._closed = False
+        sa.event.listen(self.engine, "handle_error", self._end_retries)
         try:
             # On PostgreSQL, DBOS has a lock of its own.
             with explained() if url else migrating(self.engine):
@@ -89,5 +91,11 @@ class Store:
             connection.execute(workers.delete().where(sa.false()))
 
     def close(self) -> None:
+        self._closed = True
         self.dbos.destroy()
         self.engine.dispose()
+
+    def _end_retries(self, _: sa.engine.ExceptionContext) -> None:
+        """DBOS would try a lost database for ever, on threads that keep the process from ending."""
+        if self._closed:
+            raise StoreError("The store has been closed. Another worker takes over what is left.")
