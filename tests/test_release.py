@@ -7,26 +7,29 @@ makes the fixtures.
 import json
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 import earmark
 import earmark_models
 from support import surface
-from support.media import EXAMPLE, ROOT
+from support.media import EXAMPLE, FIXTURES, ROOT
 from support.serving import Server
 
-FIXTURES = ROOT / "tests" / "fixtures"
-RELEASES = ["0.1", "0.2"]
+RELEASES = ["0.1", "0.2", "0.3"]
 PROSE = {"description", "summary", "title", "examples", "example", "info", "tags"}
 UPPER_LIMITS = {"maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"}
 LOWER_LIMITS = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
 RESTRICTIONS = UPPER_LIMITS | LOWER_LIMITS | {"enum", "pattern"}
 
 every_release = pytest.mark.parametrize("release", RELEASES)
+# The first release has no fixtures of its outputs, its manual or a cut.
+every_later_release = pytest.mark.parametrize("release", RELEASES[1:])
 
 
-def released(name, release=RELEASES[-1]):
+def released(name, release):
     return json.loads((FIXTURES / f"release-{release}" / name).read_text())
 
 
@@ -118,11 +121,11 @@ def contract(document):
 
 
 def losses_after(change):
-    document = released("openapi.json")
+    document = released("openapi.json", "0.2")
     detect = document["paths"]["/v1/detect"]["post"]
     parameters = {p["name"]: p for p in detect["parameters"]}
     change({"detect": detect} | parameters | document["components"]["schemas"])
-    return losses(contract(released("openapi.json")), contract(document))
+    return losses(contract(released("openapi.json", "0.2")), contract(document))
 
 
 BREAKS = {
@@ -185,29 +188,35 @@ def test_every_public_python_name_keeps_its_members_and_parameters(release):
     assert losses(released("surface.json", release)["python"], surface.python_names()) == []
 
 
+def lost_outputs(part, present):
+    """For all releases at once, since the outputs are slow to make."""
+    pinned = {release: released("surface.json", release)[part] for release in RELEASES[1:]}
+    return losses(pinned, dict.fromkeys(pinned, present))
+
+
 @pytest.mark.slow
 def test_the_commands_keep_their_fields_and_columns(tmp_path):
-    assert losses(released("surface.json")["commands"], surface.command_outputs(tmp_path)) == []
+    assert lost_outputs("commands", surface.command_outputs(tmp_path)) == []
 
 
 @pytest.mark.slow
 def test_the_server_keeps_its_tables_events_codes_and_metrics(tmp_path):
     with Server(tmp_path) as server:
-        assert losses(released("surface.json")["server"], surface.server_outputs(server)) == []
+        assert lost_outputs("server", surface.server_outputs(server)) == []
 
 
-def test_the_commands_of_its_manual_are_still_understood():
+@every_later_release
+def test_the_commands_of_its_manual_are_still_understood(release):
     commands = surface.commands()
-    for name, *arguments in map(shlex.split, released("examples.json")["commands"]):
+    for name, *arguments in map(shlex.split, released("examples.json", release)["commands"]):
         assert commands[name].make_context(name, arguments).args == []
 
 
 @pytest.mark.slow
-def test_the_programs_of_its_manual_still_run(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    for program in released("examples.json")["python"]:
-        exec(program, {})
-        assert capsys.readouterr().out, program
+def test_the_programs_of_their_manuals_still_run():
+    manuals = (released("examples.json", release)["python"] for release in RELEASES[1:])
+    for program in {program for manual in manuals for program in manual}:
+        assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT), program
 
 
 @every_release
@@ -216,10 +225,11 @@ def test_a_saved_analysis_still_loads(release):
     assert losses(released("analysis.json", release), json.loads(loaded.export("json"))) == []
 
 
-def test_a_saved_analysis_gives_the_cut_and_time_map_that_it_gave(tmp_path):
-    saved = FIXTURES / "release-0.2" / "analysis.json"
+@every_later_release
+def test_a_saved_analysis_gives_the_cut_and_time_map_that_it_gave(release, tmp_path):
+    saved = FIXTURES / f"release-{release}" / "analysis.json"
     cut = earmark.cut(EXAMPLE, tmp_path, keep="speech", segments=saved)
-    assert losses(released("map.json", "0.2"), json.loads(cut.map_path.read_text())) == []
+    assert losses(released("map.json", release), json.loads(cut.map_path.read_text())) == []
 
 
 def assembled(release, name, folder):
@@ -228,7 +238,8 @@ def assembled(release, name, folder):
     folder.mkdir()
     shutil.copy(own / name / "manifest.json", folder)
     for model in released(f"{name}/manifest.json", release)["models"]:
-        for file in filter(None, map(model.get, ("file", "live", "background"))):
+        sounds = (model.get("sounds") or {}).get("file")
+        for file in filter(None, [*map(model.get, ("file", "live", "background")), sounds]):
             homes = (own / name, own / "shipped", earmark_models.FOLDER)
             found = [home / file for home in homes if (home / file).exists()]
             assert found, f"{file} no longer ships. Restore it from git into {own / 'shipped'}."

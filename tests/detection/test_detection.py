@@ -8,17 +8,19 @@ import pytest
 
 import earmark
 import earmark_models
+from earmark.clock import STEP_SECONDS
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
 from earmark.detection.plan import overridden
 from earmark.detection.segments import Rule
 from earmark.detection.silence import SILENCE_RULE
 from earmark.options import Options
+from support.corpora import assert_streams_as_it_detects, show_with_siren
 from support.media import (
     EXAMPLE,
+    FIXTURES,
     LABELS,
     RATE,
-    ROOT,
     difference_s,
     encode,
     flac,
@@ -26,6 +28,7 @@ from support.media import (
     resampled,
     wav,
 )
+from support.stored import scores_of, segments_of
 
 MODELS = [entry.name for entry in load_bundle().manifest.models]
 TRUTH = [{"label": "speech", "start": 2, "end": 8}, {"label": "music", "start": 10, "end": 18}]
@@ -209,14 +212,23 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(bundle, programme_file, da
         earmark.detect(programme_file, bundle=bundle)
 
 
-def test_a_bundle_of_format_1_still_gives_the_scores_that_it_gave():
-    folder = ROOT / "tests" / "fixtures" / "bundle-1"
-    expected = json.loads((folder / "expected-scores.json").read_text())
-    results = earmark.detect(EXAMPLE, bundle=folder, scores=True).results
-    assert {result.model for result in results} == set(expected)
-    for result in results:
-        for label, values in expected[result.model].items():
-            assert np.abs(np.subtract(result.scores.values[label], values)).mean() < 0.005
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_bundle_of_a_released_format_still_gives_the_scores_that_it_gave(format):
+    folder = FIXTURES / f"bundle-{format}"
+    expected, found = json.loads((folder / "expected-scores.json").read_text()), scores_of(folder)
+    assert set(found) == set(expected)
+    for model, scores in expected.items():
+        for label, values in scores.items():
+            assert np.abs(np.subtract(found[model][label], values)).mean() < 0.005
+
+
+def test_a_bundle_of_format_2_keeps_its_two_thresholds_named_sounds_and_live_graph():
+    folder = FIXTURES / "bundle-2"
+    expected = json.loads((folder / "expected-segments.json").read_text())
+    for model, segments in segments_of(folder).items():
+        assert segments == [pytest.approx(x, abs=STEP_SECONDS + 1e-6) for x in expected.pop(model)]
+    assert not expected
+    assert_streams_as_it_detects(folder, show_with_siren())
 
 
 def test_detection_loads_no_training_library(programme_file):

@@ -1,4 +1,4 @@
-"""The fixtures are stores as releases wrote them, and never change."""
+"""The fixtures are stores as releases wrote them, and never change. See `support/stored.py`."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from earmark import Archive
+from earmark.archive.index.source_settings import Remembered
 from earmark.archive.tenant import Tenant
 from earmark.detection.findings import Findings
 from earmark.settings import NO_KEY, owner_of_key
@@ -25,10 +26,10 @@ from earmark.store.keys import key_of
 from earmark.store.postgres import postgres_engine as connect_to_postgres
 from earmark.store.tables import metadata
 from support.archives import CLAPPING, Collection, spans
-from support.media import CLIPS, RATE, ROOT, clip, flac
+from support.media import CLIPS, FIXTURES, RATE, clip, flac
 from support.serving import Server
+from support.stored import AFTER_MIDNIGHT, BEFORE_MIDNIGHT, HOME, SERVER
 
-FIXTURES = ROOT / "tests" / "fixtures"
 BATCH_TABLES = ("earmark_batches", "earmark_items", "earmark_totals")
 
 
@@ -76,8 +77,8 @@ def in_postgres(format, folder, url):
             rows = reader.execute(old.tables[table.name].select()).mappings().all()
             if rows and table.name != "earmark_format":
                 writer.execute(table.insert(), rows)
-        if "earmark_recordings" in new.tables:
-            writer.exec_driver_sql("ALTER SEQUENCE earmark_recordings_number_seq RESTART 100")
+        for sequence in sa.inspect(writer).get_sequence_names():
+            writer.exec_driver_sql(f"ALTER SEQUENCE {sequence} RESTART 100")
     return target
 
 
@@ -94,15 +95,26 @@ def old_store(request, tmp_path):
     return make
 
 
-@pytest.mark.parametrize("format", [1, 2])
+def replies_of(format):
+    return json.loads((FIXTURES / f"store-{format}" / "replies.json").read_text())
+
+
+def results_of(format, engine):
+    """By batch and position. Since format 3 the store does not hold them as text."""
+    if format >= 3:
+        request = re.compile(r"/v1/batches/(\w+)/items/(\d+)\?corrections=false")
+        replies = replies_of(format).items()
+        return {(m[1], int(m[2])): own for key, own in replies if (m := request.fullmatch(key))}
+    with engine.connect() as connection:
+        query = sa.text("SELECT batch_id, position, analysis FROM earmark_results")
+        rows = connection.execute(query).all()
+    return {(batch, place): json.loads(text) for batch, place, text in rows}
+
+
+@pytest.mark.parametrize("format", [1, 2, 3])
 def test_an_upgrade_keeps_every_batch_and_result(format, old_store, index_pool, tmp_path):
     old, url = old_store(format)
-    before = batch_rows(old)
-    with old.connect() as connection:
-        texts = connection.exec_driver_sql(
-            "SELECT batch_id, position, analysis FROM earmark_results"
-        )
-        results = {(batch, place): json.loads(text) for batch, place, text in texts}
+    before, results = batch_rows(old), results_of(format, old)
     old.dispose()
     engine = open_database(url, tmp_path)
     collection = Collection(Tenant(engine, NO_KEY), index_pool, tmp_path / "a")
@@ -124,29 +136,36 @@ def test_an_upgrade_keeps_every_batch_and_result(format, old_store, index_pool, 
 
 
 @pytest.mark.slow
-def test_a_store_of_format_2_answers_as_it_did_and_runs_its_queued_batch(tmp_path):
-    restore(2, tmp_path / "data")
-    settings = {"key": "ours", "api_keys": "ours", "retention_days": 1e6}
-    replies = json.loads((FIXTURES / "store-2" / "replies.json").read_text())
-    with Server(tmp_path, **settings) as server:
-        waiting = server.finished(server.http.get("/v1/batches").json()["batches"][0]["id"])
-        assert server.http.delete(f"/v1/recordings/{waiting['items'][0]['recording']}").is_success
-        for request, reply in replies.items():
-            # Two files shared a name, and now have their folders before it.
-            text = re.sub(r'"202[34]/talk', '"talk', server.http.get(request).text)
+@pytest.mark.parametrize(
+    ("format", "on_air"), [(2, {}), (3, {"feed": "fm2", "started_at": "2025-12-02T07:00:00+09:00"})]
+)
+def test_a_store_answers_as_it_did_and_runs_its_queued_batch(format, on_air, old_store, tmp_path):
+    old, url = old_store(format)
+    old.dispose()
+    with Server(tmp_path, data_dir=tmp_path, database_url=url or "", **SERVER) as server:
+        if not url:  # the copy in PostgreSQL lacks the jobs of DBOS
+            waiting = server.finished(server.http.get("/v1/batches").json()["batches"][0]["id"])
+            recording = f"/v1/recordings/{waiting['items'][0]['recording']}"
+            assert like(server.http.get(recording).json()["recording"], on_air) == on_air
+            assert server.http.delete(recording).is_success
+        for request, reply in replies_of(format).items():
+            text = server.http.get(request).text
+            if format == 2:  # two files shared a name, and now have their folders before it
+                text = re.sub(r'"202[34]/talk', '"talk', text)
             assert like(json.loads(text), reply) == reply, request
 
 
-def test_the_corrections_of_format_2_are_kept_and_follow_their_sound(
-    old_store, index_pool, tmp_path
+@pytest.mark.parametrize(("format", "others"), [(2, []), (3, [AFTER_MIDNIGHT, "edit.flac"])])
+def test_corrections_are_kept_and_follow_their_sound(
+    format, others, old_store, index_pool, tmp_path
 ):
-    """It holds three corrected open clips, of which `song.flac` was pruned."""
-    old, url = old_store(2)
+    """Each store holds three corrected open clips, of which `song.flac` was pruned."""
+    old, url = old_store(format)
     old.dispose()
     engine = open_database(url, tmp_path)
     collection = Collection(Tenant(engine, owner_of_key(b"ours")), index_pool, tmp_path / "new")
     archive, talk = collection.archive, collection.recordings()["2023/talk.flac"]
-    assert collection.corrected() == ["2023/talk.flac", "old.flac"]
+    assert collection.corrected() == sorted(["2023/talk.flac", "old.flac", *others])
     (song,) = archive.corrections(detached=True)
     assert spans(song) == spans(archive.revision(song.id)) == CLAPPING
     clips = {"talk.flac": "speech-vm-opts", "song.flac": "music-reno_project-system"}
@@ -167,6 +186,19 @@ def test_the_corrections_of_format_2_are_kept_and_follow_their_sound(
         ("applause", pytest.approx(0.3, abs=0.1), pytest.approx(2.3, abs=0.1))
     ]
     engine.dispose()
+
+
+def test_format_3_keeps_its_vectors_and_the_settings_of_its_sources(old_store, tmp_path):
+    old, url = old_store(3)
+    old.dispose()
+    tenant = Tenant(open_database(url, tmp_path), owner_of_key(b"ours"))
+    with Archive.of(tenant.engine, tenant.owner) as archive:
+        hits = archive.similar(f"{BEFORE_MIDNIGHT}#t=0,3", min_similarity=0.9)
+        assert {hit.name: hit.start for hit in hits} == pytest.approx(
+            {BEFORE_MIDNIGHT: 0, AFTER_MIDNIGHT: 3}, abs=0.1
+        )
+        settings = Remembered(tenant).at(f"{HOME}/logs/next.flac")
+        assert (settings.feed, settings.timezone) == ("fm1", "Europe/Berlin")
 
 
 def test_recordings_of_format_2_get_their_starts_from_their_paths(tmp_path):

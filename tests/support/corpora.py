@@ -5,10 +5,11 @@ import os
 import numpy as np
 
 import earmark
+from earmark.audio.file_source import read_samples
 from earmark.detection.analyser import Analyser
 from earmark.detection.bundle import load_bundle
 from earmark.detection.segments import in_order
-from support.media import CLIPS, RATE, ROOT, clip, wav
+from support.media import CLIPS, EXAMPLE, RATE, ROOT, clip, wav
 
 # Its scores never change, whatever model ships.
 RELEASED_BUNDLE = ROOT / "tests" / "fixtures" / "release-0.1" / "shipped"
@@ -23,6 +24,10 @@ def siren(seed):
     return (
         0.3 * np.sin(phase) + 0.1 * np.sin(2 * phase) + rng.normal(0, 0.003, len(times))
     ).astype("f4")
+
+
+def show_with_siren():
+    return np.concatenate([read_samples(EXAMPLE), siren(100)])
 
 
 def write_classes(folder, classes):

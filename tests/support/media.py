@@ -15,6 +15,7 @@ from earmark.options import Options
 
 ROOT = Path(__file__).parents[2]
 CLIPS = ROOT / "training" / "earmark_training" / "open_clips"
+FIXTURES = ROOT / "tests" / "fixtures"
 EXAMPLE = ROOT / "examples" / "show.mp3"
 RATE = 16_000
 LABELS = ["speech", "music", "applause", "laughter"]

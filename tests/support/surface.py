@@ -1,7 +1,7 @@
 """What programs can rely on, as plain data: flags, settings, Python names and outputs.
 
 To pin a release, run this module in its checkout, with its Python:
-`PYTHONPATH=tests python -m support.surface tests/fixtures/release-X`.
+`PYTHONPATH=tests python -m support.surface 0.3`.
 """
 
 import csv
@@ -18,7 +18,6 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
-import numpy as np
 import typer
 from pydantic import BaseModel
 from websockets.sync.client import connect
@@ -29,10 +28,12 @@ from earmark.audio.file_source import read_samples
 from earmark.cli import _commands_for
 from earmark.settings import Settings
 from support import serving
-from support.corpora import open_clips, siren, write_classes
-from support.media import EXAMPLE, pcm16, wav
+from support.corpora import open_clips, show_with_siren, siren, write_classes
+from support.media import EXAMPLE, FIXTURES, pcm16, wav
 
 PUBLIC_MODULES = ("earmark", "earmark_training.hybrid", "earmark_models")
+# Members that only Earmark's own code uses, and that the manual does not offer.
+INTERNAL = {"Archive": {"of", "audio", "keeper", "settle"}, "EarmarkError": {"blame", "tries"}}
 # Lists what a caller must give. It may only shrink, where all else may only grow.
 NEEDS = "needs"
 
@@ -105,6 +106,7 @@ def _described(value):
         if owner.__module__.startswith("earmark")
         for name, member in vars(owner).items()
         if name == "__init__" or not name.startswith(("_", "model_", "set_"))
+        if name not in INTERNAL.get(owner.__name__, ())
     }
     return own | {name: {} for name in value.model_fields} if issubclass(value, BaseModel) else own
 
@@ -114,7 +116,9 @@ def _function(parameters):
     for place, p in enumerate(parameters):
         described[p.name] = {"position": place} if p.kind is p.POSITIONAL_OR_KEYWORD else {}
         if p.default is not p.empty:
-            described[p.name]["default"] = repr(p.default)
+            described[p.name]["default"] = (
+                "callable" if inspect.isfunction(p.default) else repr(p.default)
+            )
         elif p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             described[NEEDS].append(p.name)
     return described
@@ -154,7 +158,10 @@ def command_outputs(work):
     show = shutil.copy(EXAMPLE, work / "shows")
     corpus = write_classes(work / "corpus", {"speech": open_clips("speech")[:1]})
     tcn, as_json, as_csv = ("--model", "tcn"), ("--format", "json"), ("--format", "csv")
-    run("index", work / "shows")
+    indexed = run("index", show, "--started-at", "2025-11-30 07:00", *as_json)
+    with earmark.Archive(work / "data") as archive:
+        archive.mark(show, "welcome", present=[(2, 6)])
+    run("cut", show, "--keep", "speech", "--manifest", "--output-dir", work / "dataset")
     run("cut", show, "--keep", "laughter", "--clips", "--output-dir", work / "cut")
     (time_map,) = (work / "cut").glob("*.map.json")
     evaluation = run("evaluate", corpus, *tcn, *as_json, "--report", work / "report.html")
@@ -164,14 +171,18 @@ def command_outputs(work):
         "detect json": _lines(run("detect", show, *tcn, *as_json, "--scores", "--peaks")),
         "detect csv": _places(run("detect", show, *as_csv)),
         "detect -": _lines(events),
+        "index json": _lines(indexed),
+        "dataset": _lines((work / "dataset" / "manifest.jsonl").read_text()),
         "time map": shape(json.loads(time_map.read_text())),
         "export json": shape(json.loads(run("export", *as_json))),
         "evaluate json": shape(json.loads(evaluation)),
         "report json": shape(json.loads(run("report", *as_json))),
         "report csv": _columns(run("report", *as_csv)),
         "report --by month csv": _columns(run("report", "--by", "month", *as_csv)),
+        "report --by day csv": _columns(run("report", "--by", "day", *as_csv)),
     }
-    for command in ("search", "search --segments"):
+    searches = ("search", "search --segments", "search --like show.mp3#t=2,6")
+    for command in (*searches, "search --segments --sort time", "corrections", "labels"):
         found[f"{command} json"] = _lines(run(*command.split(), *as_json))
         found[f"{command} csv"] = _columns(run(*command.split(), *as_csv))
     return found
@@ -209,7 +220,7 @@ def server_outputs(server):
 
 def segments(bundle, work):
     """Those of every model of a bundle, in a show that ends with a siren."""
-    (work / "x.wav").write_bytes(wav(np.concatenate([read_samples(EXAMPLE), siren(100)])))
+    (work / "x.wav").write_bytes(wav(show_with_siren()))
     return {
         result.model: [[s.label, s.start, s.end, s.confidence] for s in result.segments]
         for result in earmark.detect(path=work / "x.wav", bundle=bundle).results
@@ -229,14 +240,15 @@ def examples(root):
 
 def pin(folder, work):
     root = Path(earmark.__file__).parents[2]
-    folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     with serving.Server(work / "server") as server:
         outputs = {"commands": command_outputs(work), "server": server_outputs(server)}
     sirens = write_classes(work / "sirens", {"siren": [siren(seed) for seed in range(5)]})
     extended = work / "extended"
     serving.earmark("train", sirens, "--extend", "--hours", 0.2, "--output", extended, check=True)
     for name, bundle in (("shipped", earmark_models.FOLDER), ("extended", extended)):
-        (folder / name).mkdir(exist_ok=True)
+        (folder / name).mkdir()
         for path in bundle.iterdir():
             if path.name == "manifest.json" or not (earmark_models.FOLDER / path.name).exists():
                 shutil.copy(path, folder / name)
@@ -251,4 +263,4 @@ def pin(folder, work):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        pin(Path(sys.argv[1]), Path(temporary))
+        pin(FIXTURES / f"release-{sys.argv[1]}", Path(temporary))
