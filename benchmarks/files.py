@@ -94,7 +94,7 @@ def long_file(way: str, analyse: Callable[[int, float], object], rounds: int) ->
 
 def main() -> None:
     parser = parser_with_material(__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="a third as many for long files")
+    parser.add_argument("--rounds", type=int, default=15, help="a fifth as many for long files")
     args = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as temporary,
@@ -127,7 +127,7 @@ def main() -> None:
         ]
         header = ["Request", "One core", "Two cores", "Gain", "Two processes gain", "Share"]
         publish("benchmarks.md", "cores", table(header, rows))
-        rounds = -(-args.rounds // 3)
+        rounds = -(-args.rounds // 5)
         rows = [
             long_file("A request, with its upload", request, rounds),
             long_file("`earmark detect`, with its start", command, rounds),

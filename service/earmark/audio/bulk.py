@@ -25,8 +25,8 @@ from earmark.clock import MAX_SOURCE_RATE, MIN_SOURCE_RATE
 _FORMATS = ("flac", "mov", "mp3")
 # The file is opened a second time, which must pay off.
 _SHORTEST_S = 60.0
-# Gathered in two stages, the decoder's small frames are reused while they are in the cache.
-_FIRST_STAGE_SAMPLES = 8192
+# More samples than stay in the cache are gathered in two stages, so that the decoder's frames do.
+_CACHED_SAMPLES, _FIRST_STAGE_SAMPLES = 1 << 17, 1 << 14
 
 
 class IrregularError(Exception):
@@ -86,6 +86,7 @@ def _length_s(track: Track) -> float:
 @contextmanager
 def _graph_of(descriptor: int, track: Track, size: int) -> Iterator[Graph]:
     options = OPEN_OPTIONS | {"protocol_whitelist": "fd", "fd": str(descriptor)}
+    stages = [size] if size <= _CACHED_SAMPLES else [_FIRST_STAGE_SAMPLES, size]
     with ExitStack() as after:
         # FFmpeg shares the descriptor's position with Python's file, which remembers it.
         after.callback(os.lseek, descriptor, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
@@ -102,9 +103,8 @@ def _graph_of(descriptor: int, track: Track, size: int) -> Iterator[Graph]:
                 stream_index=str(track.stream.index),
                 dec_threads="1",
             ),
-            graph.add("asetnsamples", n=str(_FIRST_STAGE_SAMPLES), p="0"),
             graph.add("aformat", sample_fmts="fltp"),
-            graph.add("asetnsamples", n=str(size), p="0"),
+            *(graph.add("asetnsamples", n=str(samples), p="0") for samples in stages),
             graph.add("abuffersink"),
         ).configure()
         yield graph

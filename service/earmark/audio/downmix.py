@@ -64,11 +64,12 @@ class Downmixer:
     def _follow(self, windows: list[Floats]) -> Floats | None:
         """Each window's sign for each channel, or None where all are as recorded."""
         sparse = np.stack([own[:, ::_SPARSENESS] for own in windows], axis=1, dtype=np.float64)
-        sparse -= sparse.mean(axis=2, keepdims=True)
+        sparse -= sparse.sum(axis=2, keepdims=True) / sparse.shape[2]
         evidence = np.concatenate([self._covariance[None], sparse @ sparse.transpose(0, 2, 1)])
-        covariances = np.tensordot(_fading(len(sparse)), evidence, 1)
+        covariances = _fading(len(sparse)) @ evidence.reshape(len(evidence), -1)
+        covariances = covariances.reshape(evidence[1:].shape)
         self._covariance = covariances[-1]
-        norms = np.sqrt(np.einsum("wcc->wc", covariances))
+        norms = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
         correlations = covariances / np.maximum(norms[:, :, None] * norms[:, None], 1e-200)
         if self._signs.min() > 0 and correlations.min() >= _INVERTS_BELOW:
             self._windows += len(sparse)
