@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soxr
 from selenium import webdriver
+from selenium.common import WebDriverException
 from selenium.common.exceptions import (
     ElementClickInterceptedException,
     StaleElementReferenceException,
@@ -296,7 +297,13 @@ def blank(browser):
     browser.resize(1200, 1100)
     yield browser
     faults = browser.js("localStorage.clear(); sessionStorage.clear(); return probe.faults")
-    browser.driver.get("about:blank")
+    try:
+        browser.driver.get("about:blank")
+    except WebDriverException as error:
+        # ChromeDriver now and then loses its hold on a page that is being left.
+        if "aborted by navigation" not in str(error):
+            raise
+        browser.driver.get("about:blank")
     shutil.rmtree(browser.downloads)
     browser.downloads.mkdir()
     assert faults == []
