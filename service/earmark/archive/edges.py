@@ -11,11 +11,11 @@ from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
 from earmark.detection.findings import LEVELS, scores_name
 from earmark.detection.segments import Rule, Segmenter, find_segments
-from earmark.detection.shaper import SCORE_SCALE
+from earmark.detection.shaper import SCORE_SCALE, segments_among
 from earmark.detection.silence import SILENCE_RULE, silence_scores
 from earmark.intervals import union, within
 from earmark.options import SILENCE
-from earmark.results import AudioInfo, Opened, Segment
+from earmark.results import AudioInfo, Segment
 from earmark.store.encoding import Chunk, Document, unpack_rows
 
 # Segments that end this close to a join touch, under any rule.
@@ -124,7 +124,7 @@ class _Scan:
     def push(self, scores: Floats, *, last: bool) -> None:
         duration_s = self._audio.duration if last else None
         if self._whole:
-            self.segments += _segments(self._whole.push(scores, duration_s=duration_s))
+            self.segments += segments_among(self._whole.push(scores, duration_s=duration_s))
         if not self._length:
             self._outer += [s for s in self._runs(scores[: self._steps], 0) if self._at_start(s)]
         self._length += len(scores)
@@ -134,10 +134,10 @@ class _Scan:
         if self._rule.sustain is None:
             return
         # Both close a run at the same step, because they bridge the same gaps.
-        runs = _segments(self._any.push(scores, duration_s=duration_s))
+        runs = segments_among(self._any.push(scores, duration_s=duration_s))
         at_ends = [s for s in runs if self._at_start(s) or self._at_end(s)]
         if at_ends or not last:
-            strong = _segments(self._strong.push(scores, duration_s=duration_s))
+            strong = segments_among(self._strong.push(scores, duration_s=duration_s))
             self._weak += [run for run in at_ends if run not in strong]
 
     def edge(self) -> Edge:
@@ -171,7 +171,3 @@ class _Scan:
 
     def _at_end(self, segment: Segment) -> bool:
         return self._audio.duration - segment.end < self._near_s
-
-
-def _segments(events: Iterable[Opened | Segment]) -> list[Segment]:
-    return [event for event in events if isinstance(event, Segment)]

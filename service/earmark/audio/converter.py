@@ -26,9 +26,8 @@ def to_unit_floats(raw: NDArray[Any]) -> tuple[Floats, int | None]:
         if np.vdot(raw, raw) <= _MAX_AMPLITUDE**2:
             return raw.astype(np.float32, copy=False), None
         valid = np.abs(raw) <= _MAX_AMPLITUDE
-        return np.where(valid, raw, 0).astype(np.float32), None if valid.all() else int(
-            valid.argmin()
-        )
+        first = None if valid.all() else int(valid.argmin())
+        return np.where(valid, raw, 0).astype(np.float32), first
     samples: Floats = raw.astype(np.float32)
     samples *= 2.0 ** (1 - 8 * raw.itemsize)
     return samples - 1 if raw.dtype.kind == "u" else samples, None

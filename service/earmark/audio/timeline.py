@@ -65,12 +65,9 @@ class Timeline:
     def __iter__(self) -> Iterator[Item]:
         held: list[av.AudioFrame] = []
         held_s = 0.0
-        tick_s = self._tick_s
         for frame in self._decoded:
             length_s = frame.samples / frame.sample_rate
-            # Nearly every frame passes the first test, which saves a call.
-            lead_s = (frame.pts or 0) * tick_s - self.origin_s - self.position_s - held_s
-            if -JITTER_S <= lead_s <= JITTER_S or abs(self._lead_s(frame) - held_s) <= JITTER_S:
+            if abs(self._lead_s(frame) - held_s) <= JITTER_S:
                 if held:
                     yield from held
                     self.position_s += held_s

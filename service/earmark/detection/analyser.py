@@ -23,6 +23,7 @@ from earmark.detection.peaks import PeakCollector
 from earmark.detection.pipeline import FILE_BATCH_STEPS, ModelRun, Pipeline
 from earmark.detection.plan import ModelPlan, plan_models
 from earmark.detection.segments import in_order, thousandths, totals_of
+from earmark.detection.shaper import segments_among
 from earmark.detection.silence import LevelMeter
 from earmark.detection.sounds import FoundSounds, SoundCollector
 from earmark.detection.spool import Series, Spool, SpooledArray
@@ -150,7 +151,7 @@ class Analyser:
         with closing(source.blocks()) as blocks:  # an error here ends the decoder's thread too
             for block, last in pipeline.stopwatch.decoding(blocks):
                 for own, events in zip(segments, pipeline.push(block, last=last), strict=True):
-                    own.extend(event for event in events if isinstance(event, Segment))
+                    own.extend(segments_among(events))
                 collector.push(block, last=last)
         pipeline.stopwatch.seconds["decode"] += source.overlap_s
         runs = zip(pipeline.runs, segments, strict=True)

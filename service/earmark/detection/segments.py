@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from earmark.arrays import Floats
 from earmark.clock import STEP_SECONDS, steps_reaching
-from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, Shape, Shaper
+from earmark.detection.shaper import AS_FOUND, SCORE_SCALE, Shape, Shaper, segments_among
 from earmark.intervals import bridged
 from earmark.results import Opened, Segment
 
@@ -211,7 +211,7 @@ def find_segments(
     events = Segmenter(label, rule, shape=shape, start_s=start_s).push(
         scores, duration_s=duration_s
     )
-    return [event for event in events if isinstance(event, Segment)]
+    return segments_among(events)
 
 
 def in_order(segments: Iterable[Segment]) -> list[Segment]:

@@ -7,7 +7,7 @@ max_segment    .######|######|#####....#####.
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -159,4 +159,8 @@ def shaped(
             scores[steps_within(s.start - start_s, s.end - start_s)] = level
         shaper.hear(scores)
     events = [event for segment in ordered for event in shaper.add(segment)]
-    return [e for e in events + shaper.finish(recording_end) if isinstance(e, Segment)]
+    return segments_among(events + shaper.finish(recording_end))
+
+
+def segments_among(events: Iterable[Opened | Segment]) -> list[Segment]:
+    return [event for event in events if isinstance(event, Segment)]

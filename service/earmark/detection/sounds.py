@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from earmark.arrays import Floats
 from earmark.detection.bundle import ModelEntry
 from earmark.detection.segments import Rule, Segmenter, in_order
+from earmark.detection.shaper import segments_among
 from earmark.results import Segment
 
 
@@ -47,4 +48,4 @@ class SoundCollector:
     def _segment(self, duration_s: float | None) -> None:
         for segmenter, scores in zip(self._segmenters, self._waiting.T, strict=True):
             events = segmenter.push(scores, duration_s=duration_s)
-            self._segments += [event for event in events if isinstance(event, Segment)]
+            self._segments += segments_among(events)

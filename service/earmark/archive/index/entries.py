@@ -25,7 +25,7 @@ from earmark.detection.bundle import Manifest
 from earmark.detection.findings import Findings, scores_name
 from earmark.detection.plan import plan_models
 from earmark.detection.segments import Rule, Segmenter, in_order, totals_of
-from earmark.detection.shaper import SCORE_SCALE
+from earmark.detection.shaper import SCORE_SCALE, segments_among
 from earmark.detection.spool import Series, Spool, SpooledArray, parts_of
 from earmark.options import Options
 from earmark.results import Analysis, AudioInfo, Segment
@@ -113,7 +113,7 @@ def _as_found(scores: Series, rules: Mapping[str, Rule], audio: AudioInfo) -> li
         left -= part.length
         for segmenter, row in zip(segmenters, part.values.T / np.float32(SCORE_SCALE), strict=True):
             events = segmenter.push(row, duration_s=None if left else audio.duration)
-            segments += [event for event in events if isinstance(event, Segment)]
+            segments += segments_among(events)
     return in_order(segments)
 
 
